@@ -1,0 +1,182 @@
+// Package cache is a watch cache: a bounded [Ring] of recent changes, which
+// any number of readers follow, each with a [Cursor].
+//
+// The publisher never waits for a reader and keeps no queue for one. A cursor
+// that has read everything is parked: it costs nothing until an entry touches
+// its topic, and until then it counts as being at the head. A cursor that falls
+// off the ring is told so, and can seek back on once its owner has read the gap
+// from somewhere else.
+//
+// The package does no I/O and starts no goroutine.
+package cache
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/logbook/logbook/rv"
+)
+
+// Entry is one change.
+type Entry[T any] struct {
+	Version rv.Version
+	// Topics are the topics that the change touches, such as its namespace.
+	// An entry with none touches them all.
+	Topics []string
+	// Size counts against [Limits.Bytes].
+	Size  int
+	Value T
+}
+
+func (e *Entry[T]) touches(topic string) bool {
+	return topic == "" || len(e.Topics) == 0 || slices.Contains(e.Topics, topic)
+}
+
+// Limits bound a ring. Whatever they say, it holds its newest entry.
+type Limits struct {
+	Entries int
+	Bytes   int
+}
+
+// Ring holds the newest entries, in order of version. Its memory grows on
+// demand. It is safe for concurrent use.
+type Ring[T any] struct {
+	limits Limits
+
+	mu     sync.Mutex // guards the rest, and the state of every cursor
+	slots  []Entry[T]
+	first  int // the slot of the oldest entry
+	count  int
+	bytes  int
+	base   rv.Version // the ring holds every entry after base
+	head   rv.Version
+	topics map[string]*topic[T]
+}
+
+// topic gathers the open cursors that follow one topic.
+type topic[T any] struct {
+	name    string
+	cursors int
+	parked  []*Cursor[T]
+}
+
+// NewRing returns an empty ring, for the changes after the given version.
+func NewRing[T any](after rv.Version, limits Limits) *Ring[T] {
+	return &Ring[T]{limits: limits, base: after, head: after, topics: map[string]*topic[T]{}}
+}
+
+// Publish adds entries, drops the oldest ones to make room, and wakes the
+// cursors whose topics they touch. If versions do not ascend it adds none.
+func (r *Ring[T]) Publish(entries ...Entry[T]) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	newest := r.head
+	for i := range entries {
+		if entries[i].Version.Compare(newest) <= 0 {
+			return fmt.Errorf("version %q is published after %q: versions must ascend", entries[i].Version, newest)
+		}
+		newest = entries[i].Version
+	}
+	for i := range entries {
+		r.push(&entries[i])
+		r.wakeTouched(&entries[i])
+	}
+	return nil
+}
+
+// Skip declares that the changes up to the given version will not be
+// published. Every cursor before it falls off the ring.
+func (r *Ring[T]) Skip(to rv.Version) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	if to.Compare(r.head) <= 0 {
+		return
+	}
+	for _, t := range r.topics {
+		r.wake(t, r.head)
+	}
+	r.slots, r.first, r.count, r.bytes = nil, 0, 0, 0
+	r.base, r.head = to, to
+}
+
+// Base returns the oldest position from which a cursor can read.
+func (r *Ring[T]) Base() rv.Version {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.base
+}
+
+func (r *Ring[T]) push(e *Entry[T]) {
+	for r.count > 0 && (r.count >= r.limits.Entries || r.bytes+e.Size > r.limits.Bytes) {
+		r.dropOldest()
+	}
+	if r.count == len(r.slots) {
+		r.grow()
+	}
+	*r.at(r.count) = *e
+	r.count++
+	r.bytes += e.Size
+	r.head = e.Version
+}
+
+func (r *Ring[T]) dropOldest() {
+	oldest := r.at(0)
+	r.base = oldest.Version
+	r.bytes -= oldest.Size
+	*oldest = Entry[T]{}
+	r.first = (r.first + 1) % len(r.slots)
+	r.count--
+}
+
+func (r *Ring[T]) grow() {
+	const fewestSlots = 16
+	slots := make([]Entry[T], max(1, min(r.limits.Entries, max(fewestSlots, 2*len(r.slots)))))
+	n := copy(slots, r.slots[r.first:])
+	copy(slots[n:], r.slots[:r.first])
+	r.slots, r.first = slots, 0
+}
+
+// at returns the i-th oldest entry.
+func (r *Ring[T]) at(i int) *Entry[T] {
+	if i += r.first; i >= len(r.slots) {
+		i -= len(r.slots)
+	}
+	return &r.slots[i]
+}
+
+// firstAfter returns the i for which at(i) is the oldest entry newer than v.
+func (r *Ring[T]) firstAfter(v rv.Version) int {
+	return sort.Search(r.count, func(i int) bool { return r.at(i).Version.Compare(v) > 0 })
+}
+
+func (r *Ring[T]) wakeTouched(e *Entry[T]) {
+	justBefore := rv.FromRevision(e.Version.Revision() - 1)
+	if len(e.Topics) == 0 {
+		for _, t := range r.topics {
+			r.wake(t, justBefore)
+		}
+		return
+	}
+	r.wake(r.topics[""], justBefore)
+	for _, name := range e.Topics {
+		r.wake(r.topics[name], justBefore)
+	}
+}
+
+// wake unparks the cursors of t, which nothing has touched up to quietThrough.
+func (r *Ring[T]) wake(t *topic[T], quietThrough rv.Version) {
+	if t == nil {
+		return
+	}
+	for _, c := range t.parked {
+		c.parkedAt = notParked
+		c.advance(quietThrough)
+		c.signal()
+	}
+	clear(t.parked)
+	t.parked = t.parked[:0]
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/logbook/logbook/codec"
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/object"
+)
+
+// Collection is the objects of one resource, as the Go type T.
+//
+// Methods that take a namespace want it empty for a cluster-scoped resource.
+// For a namespaced one, an empty namespace in a list or a watch means all.
+type Collection[T codec.Object] struct {
+	store    *object.Store
+	handle   *object.Handle
+	resource Resource[T]
+	group    string
+}
+
+// NewCollection opens a collection, which lasts as long as db: make it once and
+// keep it. Collections of the same resource share their objects, even if one is
+// typed and another unstructured, provided that each can read the other's format.
+func NewCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T], error) {
+	c, err := newCollection(db, resource)
+	if err != nil {
+		return nil, fmt.Errorf("collection %q: %w", resource.Name, err)
+	}
+	return c, nil
+}
+
+func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T], error) {
+	if db == nil || db.store == nil {
+		return nil, errors.New("it needs a DB from Open or OpenMemory")
+	}
+	version, err := resource.complete()
+	if err != nil {
+		return nil, err
+	}
+	typed, err := codec.New[T](version.WithKind(resource.Kind), resource.Format)
+	if err != nil {
+		return nil, err
+	}
+	empty := typed.Empty()
+	if _, own := empty.DeepCopyObject().(T); !own {
+		return nil, fmt.Errorf("DeepCopyObject of %T returns a %T: the type needs one of its own", empty, empty.DeepCopyObject())
+	}
+
+	ctx := context.Background()
+	handle, err := db.store.NewHandle(ctx, object.Layout{Prefix: resource.KeyPrefix, Codec: untyped[T]{typed}, Indexes: resource.indexes()})
+	if err != nil {
+		return nil, err
+	}
+	err = handle.Describe(ctx, object.Description{
+		Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
+	})
+	return &Collection[T]{store: db.store, handle: handle, resource: resource, group: version.Group}, err
+}
+
+// untyped is a codec as the object layer takes it.
+type untyped[T codec.Object] struct {
+	typed *codec.Codec[T]
+}
+
+func (c untyped[T]) Encode(obj runtime.Object) ([]byte, error)  { return c.typed.Encode(obj.(T)) }
+func (c untyped[T]) Decode(data []byte) (runtime.Object, error) { return c.typed.Decode(data) }
+func (c untyped[T]) Empty() runtime.Object                      { return c.typed.Empty() }
+
+// Get returns the object as it is now.
+func (c *Collection[T]) Get(ctx context.Context, namespace, name string) (T, error) {
+	return c.GetNotOlderThan(ctx, namespace, name, "")
+}
+
+// GetNotOlderThan is Get for a caller who has seen resourceVersion. It fails
+// with a 504 if the DB has not reached that version.
+func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, resourceVersion string) (none T, err error) {
+	oldest, err := rv.Parse(resourceVersion)
+	if err != nil {
+		return none, err
+	}
+	key, err := c.key(namespace, name)
+	if err != nil {
+		return none, err
+	}
+	r, err := c.store.Engine.Get(ctx, key, oldest.Revision())
+	if err != nil {
+		return none, err
+	}
+	if r == nil {
+		return none, c.notFound(name)
+	}
+	obj, err := c.handle.Shared(r)
+	if err != nil {
+		return none, err
+	}
+	return obj.DeepCopyObject().(T), nil
+}
+
+func (c *Collection[T]) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: c.group, Resource: c.resource.Name}
+}
+
+func (c *Collection[T]) notFound(name string) error {
+	return apierrors.NewNotFound(c.groupResource(), name)
+}

@@ -1,0 +1,175 @@
+// Package archive is the bbolt file: the retained records by revision, the
+// metadata entries, and the checkpoint that vouches for both.
+//
+// bbolt checksums only its meta pages, and panics on a bad page. So here every
+// value has a checksum, and every call turns a panic into an error that names
+// the file. docs/format.md gives the bytes.
+package archive
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/logbook/logbook/store/internal/filelock"
+	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+var (
+	stateBucket   = []byte("state")
+	recordsBucket = []byte("records")
+	metaBucket    = []byte("meta")
+
+	formatKey     = []byte("format")
+	checkpointKey = []byte("checkpoint")
+)
+
+// Archive can be read from many goroutines. [Archive.Commit] and
+// [Archive.State] are for one at a time.
+type Archive struct {
+	path       string
+	db         *bolt.DB
+	checkpoint checkpoint
+}
+
+// Create makes the empty file at path into the archive of a new database.
+func Create(path string) (record.ID, error) {
+	a := &Archive{path: path, checkpoint: checkpoint{State: record.EmptyState()}}
+	rand.Read(a.checkpoint.ID[:])
+	if err := a.openBolt(false); err != nil {
+		return record.ID{}, err
+	}
+	err := a.db.Update(func(tx *bolt.Tx) error {
+		for _, name := range [][]byte{stateBucket, recordsBucket, metaBucket} {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		state := tx.Bucket(stateBucket)
+		return errors.Join(
+			state.Put(formatKey, sealFixed(record.Format)),
+			state.Put(checkpointKey, sealFixed(a.checkpoint)))
+	})
+	return a.checkpoint.ID, errors.Join(err, a.Close())
+}
+
+// Open opens an existing archive and reads its checkpoint.
+func Open(path string, readOnly bool) (*Archive, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 { // bbolt would make it a new database
+		return nil, problem.Damaged(path, "it is empty")
+	}
+	a := &Archive{path: path}
+	if err := a.openBolt(readOnly); err != nil {
+		return nil, err
+	}
+	err = a.view(func(tx *bolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return a.damaged("it was cut from %d bytes to %d", tx.Size(), info.Size())
+		}
+		return a.readCheckpoint(tx)
+	})
+	if err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func (a *Archive) openBolt(readOnly bool) error {
+	var file *os.File
+	options := &bolt.Options{
+		ReadOnly:     readOnly,
+		Timeout:      time.Nanosecond, // 0 would wait for the lock for ever
+		FreelistType: bolt.FreelistMapType,
+		PageSize:     16 << 10, // typical objects waste much of a smaller page
+		NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
+	}
+	// Remapping waits for readers, so map plenty. Windows would size the file to it.
+	if runtime.GOOS != "windows" && strconv.IntSize == 64 {
+		options.InitialMmapSize = 1 << 30
+	}
+	err := a.guard(func() (err error) {
+		a.db, err = bolt.Open(a.path, 0o600, options)
+		return err
+	})
+	var pathError *os.PathError
+	switch {
+	case err == nil, errors.As(err, &pathError):
+		return err
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("%w: %s is locked", problem.ErrInUse, a.path)
+	case errors.Is(err, problem.ErrDamaged): // bbolt panicked, and kept the file locked
+		return errors.Join(err, filelock.Release(file))
+	}
+	return a.damaged("%v", err)
+}
+
+func (a *Archive) readCheckpoint(tx *bolt.Tx) error {
+	state := tx.Bucket(stateBucket)
+	var format uint32
+	switch {
+	case state == nil || !unsealFixed(state.Get(formatKey), &format):
+		return a.damaged("it has no intact format version")
+	case format > record.Format:
+		return problem.NewerFormat(a.path, format, record.Format)
+	case !unsealFixed(state.Get(checkpointKey), &a.checkpoint):
+		return a.damaged("it has no intact checkpoint")
+	case tx.Bucket(recordsBucket) == nil || tx.Bucket(metaBucket) == nil:
+		return a.damaged("a bucket is missing")
+	}
+	return nil
+}
+
+// ID returns the identity of the database.
+func (a *Archive) ID() record.ID {
+	return a.checkpoint.ID
+}
+
+// State returns where the log stood at the checkpoint.
+func (a *Archive) State() record.State {
+	return a.checkpoint.State
+}
+
+// Close waits for the reads under way.
+func (a *Archive) Close() error {
+	return a.db.Close()
+}
+
+func (a *Archive) view(read func(*bolt.Tx) error) error {
+	err := a.guard(func() error { return a.db.View(read) })
+	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
+		return problem.Closed()
+	}
+	return err
+}
+
+// guard reports a panic in use, or a fault in the mapped file, as damage.
+func (a *Archive) guard(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = a.damaged("a page is unreadable: %v", cause)
+		}
+	}()
+	return use()
+}
+
+func (a *Archive) damaged(format string, args ...any) error {
+	return problem.Damaged(a.path, format, args...)
+}

@@ -1,0 +1,108 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// ErrRolledBack marks a failed commit that left the file as it was, so that it
+// can be tried again. After any other failure the file must not be written.
+var ErrRolledBack = errors.New("the checkpoint was rolled back")
+
+// Commit adds groups, which must follow the checkpoint, removes the records at
+// the revisions in discard, and moves the checkpoint: all of it or none.
+func (a *Archive) Commit(groups []*record.Group, discard []int64) error {
+	next := a.checkpoint
+	err := a.guard(func() error {
+		return a.db.Update(func(tx *bolt.Tx) error {
+			// Each growth costs a sync, and a small database should stay small.
+			a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
+
+			w := writer{archive: a, records: tx.Bucket(recordsBucket), meta: tx.Bucket(metaBucket), tally: &next.Tally}
+			w.records.FillPercent = 1 // revisions only ever go at the end
+			for _, g := range groups {
+				if err := w.add(g); err != nil {
+					return err
+				}
+				next.State = g.State
+			}
+			for _, rev := range discard {
+				if err := w.remove(w.records, revKey(rev)); err != nil {
+					return err
+				}
+			}
+			return tx.Bucket(stateBucket).Put(checkpointKey, sealFixed(next))
+		})
+	})
+	switch {
+	case err == nil:
+		a.checkpoint = next
+		return nil
+	case failedBeforeSync(err):
+		return fmt.Errorf("%w: %s: %w", ErrRolledBack, a.path, err)
+	}
+	return fmt.Errorf("checkpoint to %s: %w", a.path, err)
+}
+
+// failedBeforeSync knows the two ways in which bbolt reports a full disk.
+func failedBeforeSync(err error) bool {
+	var pathError *fs.PathError
+	return errors.As(err, &pathError) && pathError.Op == "write" || strings.Contains(err.Error(), "file resize error")
+}
+
+type writer struct {
+	archive       *Archive
+	records, meta *bolt.Bucket
+	tally         *tally
+	arena         []byte // bbolt keeps each value until the commit, so they share allocations
+}
+
+func (w *writer) add(g *record.Group) error {
+	for _, r := range g.Records {
+		if err := w.put(w.records, revKey(r.Rev), r.Size(), r.Append); err != nil {
+			return err
+		}
+	}
+	for _, m := range g.Meta {
+		key := []byte(m.Key)
+		if err := w.remove(w.meta, key); err != nil {
+			return err
+		}
+		if len(m.Value) == 0 {
+			continue
+		}
+		if err := w.put(w.meta, key, m.Size(), m.Append); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) put(bucket *bolt.Bucket, key []byte, size int, appendTo func([]byte) []byte) error {
+	const arenaSize, encodingOverhead = 64 << 10, 64
+	if need := size + encodingOverhead; cap(w.arena)-len(w.arena) < need {
+		w.arena = make([]byte, 0, max(need, arenaSize))
+	}
+	start := len(w.arena)
+	w.arena = seal(appendTo(w.arena), start)
+	w.tally.add(w.arena[start:])
+	return bucket.Put(key, w.arena[start:])
+}
+
+func (w *writer) remove(bucket *bolt.Bucket, key []byte) error {
+	sealed := bucket.Get(key)
+	if sealed == nil {
+		return nil
+	}
+	if _, intact := unseal(sealed); !intact {
+		return w.archive.notIntact(key)
+	}
+	w.tally.remove(sealed)
+	return bucket.Delete(key)
+}

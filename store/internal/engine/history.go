@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"iter"
+
+	"github.com/logbook/logbook/cache"
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// Change is a record with the one that it replaced.
+type Change struct {
+	*record.Record
+	Prev *record.Record // nil for a creation
+}
+
+func (c Change) entry(topics []string) cache.Entry[Change] {
+	size := c.Size()
+	if c.Prev != nil {
+		size += c.Prev.Size()
+	}
+	return cache.Entry[Change]{Version: rv.FromRevision(c.Rev), Topics: topics, Size: size, Value: c}
+}
+
+// Changes yields the changes in scope with revisions in (after, through].
+func (r *Resource) Changes(ctx context.Context, scope Scope, after, through int64) iter.Seq2[Change, error] {
+	return func(yield func(Change, error) bool) {
+		position, end := after, min(through, r.LastRev())
+		err := r.engine.viewAt(ctx, after, func() {})
+		for err == nil && position < end {
+			var changes []Change
+			changes, position, err = r.engine.history(ctx, scope, position, end)
+			for _, c := range changes {
+				if !yield(c, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Change{}, err)
+		}
+	}
+}
+
+// history reads from the log the first changes in (after, through], and
+// returns the revision up to which they are complete.
+func (e *Engine) history(ctx context.Context, scope Scope, after, through int64) ([]Change, int64, error) {
+	if err := e.viewAt(ctx, after, func() {}); err != nil {
+		return nil, 0, err
+	}
+	page, err := e.log.History(record.Span{After: after, Through: through, Prefix: scope.Key})
+	if err != nil {
+		return nil, 0, e.expiredOr(err, after)
+	}
+
+	var changes []Change
+	var prevRevs []int64
+	for _, r := range page.Records {
+		if !scope.Contains(r.Key) {
+			continue
+		}
+		changes = append(changes, Change{Record: r})
+		if r.PrevRev != 0 {
+			prevRevs = append(prevRevs, r.PrevRev)
+		}
+	}
+	prevs, err := e.log.Read(prevRevs)
+	if err != nil {
+		return nil, 0, e.expiredOr(err, after)
+	}
+	for i := range changes {
+		if changes[i].PrevRev != 0 {
+			changes[i].Prev, prevs = prevs[0], prevs[1:]
+		}
+	}
+	return changes, page.Through, nil
+}

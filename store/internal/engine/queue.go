@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/logbook/logbook/store/internal/problem"
+)
+
+// A group stops growing at these sizes, so that applying it is brief.
+const (
+	maxGroupOps   = 1024
+	maxGroupBytes = 4 << 20
+)
+
+// request is a transaction on its way through a commit.
+type request struct {
+	txn  Txn
+	cost cost
+
+	done chan struct{} // closed once rev and err are set; nil for a writer that commits alone
+	rev  int64
+	err  error
+}
+
+// queue hands out the role of committer, and holds the requests that wait for it.
+type queue struct {
+	mu        sync.Mutex
+	waiting   []*request
+	bytes     int
+	busy      bool // someone is the committer
+	closed    bool
+	committer sync.WaitGroup
+}
+
+// join makes the caller the committer if there is none, and otherwise queues r.
+func (q *queue) join(r *request, byteLimit int) (committer bool, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+
+	switch {
+	case q.closed:
+		return false, problem.Closed()
+	case !q.busy:
+		q.busy = true
+		q.committer.Add(1)
+		return true, nil
+	case q.bytes+r.cost.bytes > byteLimit:
+		return false, apierrors.NewTooManyRequests(fmt.Sprintf(
+			"%d bytes of writes are waiting for the disk, and the limit is %d: try again", q.bytes, byteLimit), 1)
+	}
+	r.done = make(chan struct{})
+	q.waiting = append(q.waiting, r)
+	q.bytes += r.cost.bytes
+	return false, nil
+}
+
+// withdraw removes r, unless the committer has taken it.
+func (q *queue) withdraw(r *request) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+
+	i := slices.Index(q.waiting, r)
+	if i < 0 {
+		return false
+	}
+	q.waiting = slices.Delete(q.waiting, i, i+1)
+	q.bytes -= r.cost.bytes
+	return true
+}
+
+// next gives the committer its next group. If there is none, its role ends.
+func (q *queue) next() []*request {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+
+	if len(q.waiting) == 0 {
+		q.busy = false
+		q.committer.Done()
+		return nil
+	}
+	n, ops, bytes := 0, 0, 0
+	for ; n < len(q.waiting) && ops < maxGroupOps && bytes < maxGroupBytes; n++ {
+		r := q.waiting[n]
+		ops += len(r.txn.Ops) + len(r.txn.Meta)
+		bytes += r.cost.bytes
+	}
+	group := slices.Clone(q.waiting[:n])
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	q.bytes -= bytes
+	return group
+}
+
+// close refuses new requests and waits for those that have joined.
+func (q *queue) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	q.committer.Wait()
+}

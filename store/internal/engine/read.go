@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/logbook/logbook/store/internal/index"
+	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// chunkKeys is how many keys a long read visits before it lets writers in.
+const chunkKeys = 512
+
+// Get returns the live record of key, or nil. The head must have reached minRev.
+func (e *Engine) Get(ctx context.Context, key string, minRev int64) (*record.Record, error) {
+	if err := e.Usable(ctx); err != nil {
+		return nil, err
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	if minRev > e.state.Head {
+		return nil, problem.TooNew(minRev, e.state.Head)
+	}
+	return e.index.Chain(key).Live(), nil
+}
+
+// IsLive reports whether rev is the current revision of key.
+func (e *Engine) IsLive(key string, rev int64) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.index.Chain(key).Live().Revision() == rev
+}
+
+// Meta returns the metadata entry at key. An absent one has only its key.
+func (e *Engine) Meta(key string) record.Meta {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.meta.Get(key)
+}
+
+// MetaWithPrefix returns, in key order, the metadata entries whose keys have the prefix.
+func (e *Engine) MetaWithPrefix(prefix string) []record.Meta {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return slices.Collect(e.meta.WithPrefix(prefix))
+}
+
+// GetAt returns the records that the keys had at rev, leaving out absent ones.
+func (e *Engine) GetAt(ctx context.Context, rev int64, keys ...string) ([]*record.Record, error) {
+	c := chunk{rev: rev}
+	err := e.fill(ctx, &c, func() {
+		for _, key := range keys {
+			c.add(e.index.Chain(key))
+		}
+	})
+	return c.records, err
+}
+
+// Scan yields, in key order, the records in scope at rev whose keys are not
+// below start. If the caller expects to stop early, want says after how many.
+func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64, want int) iter.Seq2[*record.Record, error] {
+	if want <= 0 || want > chunkKeys {
+		want = chunkKeys
+	}
+	return func(yield func(*record.Record, error) bool) {
+		c := chunk{rev: rev}
+		for from, size, more := start, want, true; more; size = min(2*size, chunkKeys) {
+			err := e.fill(ctx, &c, func() { from, more = e.walk(scope, from, size, c.add) })
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, r := range c.records {
+				if !yield(r, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// walk visits the chains in scope among the next limit, and returns where to
+// go on. The caller holds mu.
+func (e *Engine) walk(scope Scope, start string, limit int, visit func(*index.Chain)) (next string, more bool) {
+	if scope.Single {
+		if start <= scope.Key && scope.Contains(scope.Key) {
+			visit(e.index.Chain(scope.Key))
+		}
+		return "", false
+	}
+	for chain := range e.index.Chains(scope.Key, start) {
+		if limit--; limit < 0 {
+			return chain.Key(), true
+		}
+		if scope.Name == "" || scope.Contains(chain.Key()) {
+			visit(chain)
+		}
+	}
+	return "", false
+}
+
+// chunk is some records of the snapshot at rev.
+type chunk struct {
+	rev     int64
+	records []*record.Record // nil where the version is an old one, still to be read
+	oldRevs []int64
+}
+
+func (c *chunk) add(chain *index.Chain) {
+	switch version := chain.At(c.rev); version {
+	case 0:
+	case chain.Live().Revision():
+		c.records = append(c.records, chain.Live())
+	default:
+		c.records = append(c.records, nil)
+		c.oldRevs = append(c.oldRevs, version)
+	}
+}
+
+// fill empties c, runs collect on the index, and reads the old versions that
+// it found from the log.
+func (e *Engine) fill(ctx context.Context, c *chunk, collect func()) error {
+	c.records, c.oldRevs = c.records[:0], c.oldRevs[:0]
+	if err := e.viewAt(ctx, c.rev, collect); err != nil || len(c.oldRevs) == 0 {
+		return err
+	}
+	old, err := e.log.Read(c.oldRevs)
+	if err != nil {
+		return e.expiredOr(err, c.rev)
+	}
+	for i, r := range c.records {
+		if r == nil {
+			c.records[i], old = old[0], old[1:]
+		}
+	}
+	return nil
+}
+
+// viewAt runs view with mu held, if the index can still answer for rev.
+func (e *Engine) viewAt(ctx context.Context, rev int64, view func()) error {
+	if err := e.Usable(ctx); err != nil {
+		return err
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	switch {
+	case rev > e.state.Head:
+		return problem.TooNew(rev, e.state.Head)
+	case rev < e.state.Floor:
+		return problem.Expired(rev, e.state.Floor)
+	}
+	view()
+	return nil
+}
+
+// expiredOr explains a failed read of the log, which compaction may have overtaken.
+func (e *Engine) expiredOr(err error, rev int64) error {
+	if floor := e.State().Floor; rev < floor {
+		return problem.Expired(rev, floor)
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/logbook/logbook/cache"
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// Resource is the keys under one prefix, with their counts and their ring.
+//
+// It exists only in memory, from the time someone asks for it. The log knows
+// nothing but keys, as etcd does, so data can move between the two as it is.
+type Resource struct {
+	engine *Engine
+	prefix string
+	survey sync.Once
+
+	// lastRev is at least the revision of the newest change. It is set with engine.mu held.
+	lastRev atomic.Int64
+
+	// Guarded by engine.mu.
+	surveyed   string              // until ring is set, the counts cover only the keys below this
+	ring       *cache.Ring[Change] // set once
+	usage      Usage
+	namespaces map[string]int64 // the number of objects, by "namespace/"
+
+	unpublished []cache.Entry[Change] // the committer's
+}
+
+// Usage is the size of the live objects of a resource.
+type Usage struct {
+	Objects    int64
+	ValueBytes int64
+}
+
+// Resource returns the resource with the given prefix, which ends in a slash.
+func (e *Engine) Resource(ctx context.Context, prefix string) (*Resource, error) {
+	if err := e.Usable(ctx); err != nil {
+		return nil, err
+	}
+	if !strings.HasSuffix(prefix, "/") {
+		return nil, fmt.Errorf("the key prefix %q must end in a slash", prefix)
+	}
+	e.mu.Lock()
+	r := e.resources[prefix]
+	if r == nil {
+		r = &Resource{engine: e, prefix: prefix, namespaces: map[string]int64{}}
+		e.resources[prefix] = r
+	}
+	e.mu.Unlock()
+
+	r.survey.Do(func() {
+		for !r.surveyStep() {
+		}
+	})
+	return r, nil
+}
+
+// surveyStep counts a chunk of the existing keys, and after the last makes the ring.
+func (r *Resource) surveyStep() (finished bool) {
+	e := r.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+
+	visited := 0
+	for chain := range e.index.Chains(r.prefix, r.surveyed) {
+		if visited++; visited > chunkKeys {
+			r.surveyed = chain.Key()
+			return false
+		}
+		r.count(chain.Live(), +1)
+		r.lastRev.Store(max(r.lastRev.Load(), chain.LastRev()))
+	}
+	r.ring = cache.NewRing[Change](rv.FromRevision(r.lastRev.Load()), e.config.Ring)
+	return true
+}
+
+// resourcesOf yields the resources that key is in. One may lie within another.
+func (e *Engine) resourcesOf(key string) iter.Seq[*Resource] {
+	return func(yield func(*Resource) bool) {
+		for i := range len(key) {
+			if key[i] != '/' {
+				continue
+			}
+			if r := e.resources[key[:i+1]]; r != nil && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// note accounts for a change that is being applied, and reports whether it is
+// the first that awaits publishing.
+func (r *Resource) note(c Change) (first bool) {
+	r.lastRev.Store(c.Rev)
+	if r.ring != nil || c.Key < r.surveyed {
+		r.count(c.Prev, -1)
+		r.count(c.Record, +1)
+	}
+	if r.ring == nil {
+		return false
+	}
+	r.unpublished = append(r.unpublished, c.entry(r.topicsOf(c.Key)))
+	return len(r.unpublished) == 1
+}
+
+func (r *Resource) count(live *record.Record, sign int64) {
+	if live == nil || live.Deleted {
+		return
+	}
+	r.usage.Objects += sign
+	r.usage.ValueBytes += sign * int64(len(live.Value))
+	if namespace := r.namespaceOf(live.Key); namespace != "" {
+		if n := r.namespaces[namespace] + sign; n > 0 {
+			r.namespaces[namespace] = n
+		} else {
+			delete(r.namespaces, namespace)
+		}
+	}
+}
+
+func (r *Resource) publish() {
+	_ = r.ring.Publish(r.unpublished...) // the committer's revisions always ascend
+	clear(r.unpublished)
+	r.unpublished = r.unpublished[:0]
+}
+
+// Prefix returns what all the resource's keys begin with.
+func (r *Resource) Prefix() string {
+	return r.prefix
+}
+
+// LastRev returns a revision after which the resource has not changed.
+func (r *Resource) LastRev() int64 {
+	return r.lastRev.Load()
+}
+
+// Usage returns the current size of the resource.
+func (r *Resource) Usage() Usage {
+	r.engine.mu.RLock()
+	defer r.engine.mu.RUnlock()
+	return r.usage
+}

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/logbook/logbook/store/internal/index"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// Stats is what store.Stats reports of the engine.
+type Stats struct {
+	record.State
+	index.Totals
+	CommitStats
+	DiskBytes  int64
+	RingMisses int64
+	CountScans int64
+}
+
+// CommitStats counts the groups committed since the engine was opened.
+type CommitStats struct {
+	Groups       int64
+	Transactions int64
+	LargestGroup int64
+	SyncTime     time.Duration
+}
+
+func (s *CommitStats) add(transactions int, syncTime time.Duration) {
+	s.Groups++
+	s.Transactions += int64(transactions)
+	s.LargestGroup = max(s.LargestGroup, int64(transactions))
+	s.SyncTime += syncTime
+}
+
+// Stats returns the current figures.
+func (e *Engine) Stats() Stats {
+	stats := Stats{DiskBytes: e.log.DiskBytes(), RingMisses: e.ringMisses.Load(), CountScans: e.countScans.Load()}
+
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	stats.State, stats.Totals, stats.CommitStats = e.state, e.index.Totals(), e.commits
+	return stats
+}

@@ -1,0 +1,70 @@
+package index
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/logbook/logbook/store/internal/ordered"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// Metadata is the current metadata entries.
+type Metadata struct {
+	entries  ordered.Set[record.Meta]
+	expiring ordered.Set[record.Meta]
+	bytes    int64
+}
+
+// NewMetadata returns an empty set of entries.
+func NewMetadata() *Metadata {
+	return &Metadata{
+		entries: ordered.NewSet(func(a, b record.Meta) bool { return a.Key < b.Key }),
+		expiring: ordered.NewSet(func(a, b record.Meta) bool {
+			return a.Expiry < b.Expiry || a.Expiry == b.Expiry && a.Key < b.Key
+		}),
+	}
+}
+
+// Apply stores m, or removes its key if it has no value.
+func (x *Metadata) Apply(m record.Meta) {
+	if old, ok := x.entries.Delete(m); ok {
+		x.expiring.Delete(old)
+		x.bytes -= int64(old.Size())
+	}
+	if len(m.Value) == 0 {
+		return
+	}
+	x.entries.Put(m)
+	x.bytes += int64(m.Size())
+	if m.Expiry != 0 {
+		x.expiring.Put(m)
+	}
+}
+
+// Get returns the entry at key. An absent one has only its key.
+func (x *Metadata) Get(key string) record.Meta {
+	m, _ := x.entries.Get(record.Meta{Key: key})
+	m.Key = key
+	return m
+}
+
+// WithPrefix yields, in key order, the entries whose keys have the prefix.
+func (x *Metadata) WithPrefix(prefix string) iter.Seq[record.Meta] {
+	return func(yield func(record.Meta) bool) {
+		for m := range x.entries.From(record.Meta{Key: prefix}) {
+			if !strings.HasPrefix(m.Key, prefix) || !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// Expiring yields the entries that have an expiry, soonest first.
+func (x *Metadata) Expiring() iter.Seq[record.Meta] {
+	return x.expiring.All()
+}
+
+// Bytes returns the size of all entries.
+func (x *Metadata) Bytes() int64 {
+	return x.bytes
+}

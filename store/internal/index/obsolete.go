@@ -1,0 +1,135 @@
+package index
+
+import (
+	"iter"
+
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// obsolete is what one change turned into history: the version it replaced,
+// and itself if it is a deletion. Both can go once the floor reaches it.
+//
+// These queue up in order of revision, so compaction costs what it frees,
+// however many keys there are, and no tombstone goes before what it buried.
+type obsolete struct {
+	chain    *Chain
+	rev      int64
+	time     int64
+	replaced int64 // 0 if that version is gone already
+	bytes    int32
+	deletion bool
+}
+
+func (x *Index) noteObsolete(c *Chain, prev, r *record.Record) {
+	o := obsolete{chain: c, rev: r.Rev, time: r.Time, replaced: prev.Revision(), deletion: r.Deleted}
+	if prev != nil {
+		o.bytes += int32(prev.Size())
+	}
+	if r.Deleted {
+		o.bytes += int32(r.Size())
+	}
+	x.obsolete.push(o)
+	x.totals.HistoryBytes += int64(o.bytes)
+}
+
+// FloorFor returns the floor that would free the history made at or before
+// cutoff, and as much more as it takes to leave maxBytes. It looks at no more
+// than limit changes, and returns 0 if there is nothing to free.
+func (x *Index) FloorFor(cutoff, maxBytes int64, limit int) (floor int64) {
+	left := x.totals.HistoryBytes
+	for o := range x.obsolete.all() {
+		if limit == 0 || o.time > cutoff && left <= maxBytes {
+			break
+		}
+		floor = o.rev
+		left -= int64(o.bytes)
+		limit--
+	}
+	return floor
+}
+
+// Garbage is a set of versions that no read at or above the floor needs.
+type Garbage struct {
+	Revs    []int64
+	changes int
+}
+
+// Garbage returns the oldest versions that floor has made useless: those of at
+// most limit changes, stopping once they come to maxBytes.
+func (x *Index) Garbage(floor int64, limit, maxBytes int) (g Garbage) {
+	for o := range x.obsolete.all() {
+		if o.rev > floor || g.changes == limit || maxBytes <= 0 {
+			break
+		}
+		if o.replaced != 0 {
+			g.Revs = append(g.Revs, o.replaced)
+		}
+		if o.deletion {
+			g.Revs = append(g.Revs, o.rev)
+		}
+		g.changes++
+		maxBytes -= int(o.bytes)
+	}
+	return g
+}
+
+// Forget removes g, which must be the latest result of [Index.Garbage].
+func (x *Index) Forget(g Garbage) {
+	for range g.changes {
+		o := x.obsolete.pop()
+		x.totals.HistoryBytes -= int64(o.bytes)
+
+		c := o.chain
+		if o.replaced != 0 {
+			c.past = c.past[1:]
+		}
+		if o.deletion {
+			c.past = c.past[1:]
+		}
+		if len(c.past) > 0 {
+			continue
+		}
+		c.past = nil
+		if c.live == nil {
+			delete(x.chains, c.key)
+			x.sorted.Delete(keyed{key: c.key})
+		}
+	}
+}
+
+// queue is first in, first out. It is kept in blocks so that growing it never
+// copies millions of items while a commit waits.
+type queue[T any] struct {
+	blocks [][]T
+}
+
+func (q *queue[T]) push(item T) {
+	const blockSize = 1024
+	if n := len(q.blocks); n == 0 || len(q.blocks[n-1]) == blockSize {
+		q.blocks = append(q.blocks, nil)
+	}
+	last := &q.blocks[len(q.blocks)-1]
+	*last = append(*last, item)
+}
+
+func (q *queue[T]) pop() (item T) {
+	first := q.blocks[0]
+	item, first[0] = first[0], item
+	if q.blocks[0] = first[1:]; len(first) == 1 {
+		q.blocks[0] = nil
+		q.blocks = q.blocks[1:]
+	}
+	return item
+}
+
+func (q *queue[T]) all() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, block := range q.blocks {
+			for _, item := range block {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"iter"
+
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	byteOrder  = binary.BigEndian
+)
+
+// salt opens each frame. It is drawn anew whenever a segment is reused, so
+// neither a stale frame nor a user's bytes can pass for a current frame.
+type salt [8]byte
+
+// A frame is the salt, a checksum of all that follows it, the length of the
+// encoded group, and the group.
+const (
+	checksumOffset = 8
+	lengthOffset   = 12
+	groupOffset    = 16
+)
+
+// encodeFrame overwrites buf with the frame of g.
+func encodeFrame(buf []byte, s salt, g *record.Group) []byte {
+	frame := append(buf[:0], s[:]...)
+	frame = append(frame, make([]byte, groupOffset-len(s))...)
+	frame = g.Append(frame)
+	byteOrder.PutUint32(frame[lengthOffset:], uint32(len(frame)-groupOffset))
+	byteOrder.PutUint32(frame[checksumOffset:], crc32.Checksum(frame[lengthOffset:], castagnoli))
+	return frame
+}
+
+// intactFrames yields the encoded group of each whole frame in data. It looks
+// past a broken frame, since only what follows one tells damage from a torn write.
+func intactFrames(data []byte, s salt) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for {
+			start := bytes.Index(data, s[:])
+			if start < 0 {
+				return
+			}
+			data = data[start:]
+			group, intact := decodeFrame(data)
+			if !intact {
+				data = data[1:]
+				continue
+			}
+			if !yield(group) {
+				return
+			}
+			data = data[groupOffset+len(group):]
+		}
+	}
+}
+
+func decodeFrame(data []byte) (group []byte, intact bool) {
+	if len(data) < groupOffset {
+		return nil, false
+	}
+	end := groupOffset + int64(byteOrder.Uint32(data[lengthOffset:]))
+	if end > int64(len(data)) {
+		return nil, false
+	}
+	return data[groupOffset:end], crc32.Checksum(data[lengthOffset:end], castagnoli) == byteOrder.Uint32(data[checksumOffset:])
+}

@@ -1,0 +1,107 @@
+package object
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+type decodedID struct {
+	handle *Handle
+	rev    int64 // of the record
+	as     int64 // the version that the object shows
+}
+
+type decoded struct {
+	object runtime.Object
+	key    string
+	size   int64
+}
+
+// decodedCache keeps decoded objects within a budget.
+//
+// Each insertion looks at a few entries at random. It drops those that have
+// been replaced, so they never pile up, and over the budget it drops any:
+// unlike least-recently-used, that keeps some hits for a list too long to fit.
+type decodedCache struct {
+	shards      [16]decodedShard
+	shardBudget int64
+	isLive      func(key string, rev int64) bool
+}
+
+type decodedShard struct {
+	mu      sync.RWMutex
+	entries map[decodedID]decoded
+	bytes   int64
+	newest  int64
+}
+
+func newDecodedCache(budget int64, isLive func(string, int64) bool) *decodedCache {
+	c := &decodedCache{isLive: isLive}
+	c.shardBudget = budget / int64(len(c.shards))
+	for i := range c.shards {
+		c.shards[i].entries = map[decodedID]decoded{}
+	}
+	return c
+}
+
+func (c *decodedCache) shard(id decodedID) *decodedShard {
+	return &c.shards[id.rev%int64(len(c.shards))]
+}
+
+func (c *decodedCache) get(id decodedID) runtime.Object {
+	s := c.shard(id)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.entries[id].object
+}
+
+func (c *decodedCache) put(id decodedID, r *record.Record, obj runtime.Object) {
+	// Go cannot weigh an object. Typed ones come to less than this, unstructured ones to more.
+	size := 256 + 4*int64(len(r.Value))
+	if size > c.shardBudget {
+		return
+	}
+	s := c.shard(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if _, raced := s.entries[id]; raced {
+		return
+	}
+	s.bytes += size
+	s.newest = max(s.newest, id.as)
+	c.evict(s)
+	s.entries[id] = decoded{obj, r.Key, size}
+}
+
+func (c *decodedCache) evict(s *decodedShard) {
+	const (
+		samples = 3
+		// Watchers may still need a replaced object of the last so many revisions.
+		recentRevs = 2048
+	)
+	sampled := 0
+	for id, entry := range s.entries {
+		full := s.bytes > c.shardBudget
+		if sampled++; sampled > samples && !full {
+			return
+		}
+		if full || id.as < s.newest-recentRevs && !c.isLive(entry.key, id.rev) {
+			delete(s.entries, id)
+			s.bytes -= entry.size
+		}
+	}
+}
+
+func (c *decodedCache) size() (bytes int64) {
+	for i := range c.shards {
+		s := &c.shards[i]
+		s.mu.RLock()
+		bytes += s.bytes
+		s.mu.RUnlock()
+	}
+	return bytes
+}

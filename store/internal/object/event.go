@@ -1,0 +1,68 @@
+package object
+
+import (
+	"context"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// Event returns what a change is to a watcher of the selection; its type is
+// empty if it is nothing. The object is shared.
+//
+// An object that enters the selection is ADDED. One that leaves it, or the
+// store, is DELETED, with its previous content and the new version.
+func (h *Handle) Event(c engine.Change, s Selection) (watch.Event, error) {
+	var current runtime.Object
+	var err error
+	if !c.Deleted {
+		if current, err = h.Shared(c.Record); err != nil {
+			return watch.Event{}, err
+		}
+	}
+	is := current != nil && s.matches(current)
+	was := c.Prev != nil
+	if was && s.Match != nil {
+		previous, err := h.Shared(c.Prev)
+		if err != nil {
+			return watch.Event{}, err
+		}
+		was = s.Match(previous)
+	}
+
+	switch {
+	case was && is:
+		return watch.Event{Type: watch.Modified, Object: current}, nil
+	case is:
+		return watch.Event{Type: watch.Added, Object: current}, nil
+	case was:
+		last, err := h.sharedAs(c.Prev, c.Rev)
+		return watch.Event{Type: watch.Deleted, Object: last}, err
+	}
+	return watch.Event{}, nil
+}
+
+// topicsOf returns the indexed values that a change enters, keeps or leaves.
+func (h *Handle) topicsOf(_ context.Context, c engine.Change) (topics []string) {
+	for _, r := range []*record.Record{c.Prev, c.Record} {
+		if r == nil || r.Deleted {
+			continue
+		}
+		obj, err := h.Shared(r)
+		if err != nil {
+			return nil // which touches every watcher, and each meets the error itself
+		}
+		for i, index := range h.Indexes {
+			topics = append(topics, Term{i, index(obj)}.topic())
+		}
+	}
+	return topics
+}
+
+func (t Term) topic() string {
+	return strconv.Itoa(t.Index) + "=" + t.Value
+}

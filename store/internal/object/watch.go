@@ -1,0 +1,201 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/problem"
+)
+
+// WatchQuery asks for a watch.
+type WatchQuery struct {
+	Selection
+	rv.Watch
+	Bookmarks bool
+	Timeout   time.Duration // none unless positive
+}
+
+// errEnded says that a watch was stopped or timed out, which is no failure.
+var errEnded = errors.New("the watch has ended")
+
+// watcher pumps a feed into a channel. If its reader is slow it just waits, as
+// the feed keeps its place and holds nothing up.
+type watcher struct {
+	handle *Handle
+	query  WatchQuery
+	events chan watch.Event
+	stop   context.CancelFunc
+
+	feed     *engine.Feed
+	reported int64            // the revision it began at, or of its last bookmark
+	timeout  <-chan time.Time // nil for none
+	bookmark bookmarkTimer
+}
+
+func (w *watcher) ResultChan() <-chan watch.Event { return w.events }
+func (w *watcher) Stop()                          { w.stop() }
+
+// Watch starts a watch. A version that cannot be served is reported as an ERROR
+// event, as it is by kube-apiserver.
+func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, error) {
+	const buffered = 16
+	w := &watcher{handle: h, query: q, events: make(chan watch.Event, buffered)}
+	e := h.store.Engine
+	if q.Timeout > 0 {
+		w.timeout = e.At(e.Now().Add(q.Timeout))
+	}
+	if q.Bookmarks {
+		w.bookmark = newBookmarkTimer(ctx, h.store, q.Timeout)
+	}
+
+	// The starting point is fixed before Watch returns, so no later write is missed.
+	startErr := w.start(ctx)
+	h.store.watchers.Add(1)
+	var err error
+	w.stop, err = e.Go(ctx, func(ctx context.Context) {
+		defer w.finish()
+		err := startErr
+		if err == nil {
+			err = w.run(ctx)
+		}
+		if !errors.Is(err, errEnded) && e.Usable(ctx) == nil {
+			_ = w.send(ctx, watch.Event{Type: watch.Error, Object: problem.Status(err)})
+		}
+	})
+	if err != nil {
+		w.finish()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *watcher) start(ctx context.Context) error {
+	h, q := w.handle, w.query
+	if err := h.store.Engine.Usable(ctx); err != nil {
+		return err
+	}
+	state, after := h.store.Engine.State(), q.Version.Revision()
+	switch {
+	case q.InitialEvents && after > state.Head:
+		return problem.TooNew(after, state.Head)
+	case q.InitialEvents || after == 0:
+		after = state.Head
+	case after < state.Floor:
+		return problem.Expired(after, state.Floor)
+	}
+	w.reported = after
+
+	if q.Term == nil || q.Scope.Single {
+		w.feed = h.Resource.Follow(q.Scope, after)
+		return nil
+	}
+	router, err := h.router()
+	if err == nil {
+		w.feed = router.Follow(q.Scope, q.Term.topic(), after)
+	}
+	return err
+}
+
+func (w *watcher) finish() {
+	if w.feed != nil {
+		w.feed.Close()
+	}
+	w.handle.store.watchers.Add(-1)
+	close(w.events)
+}
+
+func (w *watcher) run(ctx context.Context) (err error) {
+	if w.query.InitialEvents {
+		err = w.sendInitialEvents(ctx)
+	}
+	for err == nil {
+		select {
+		case <-w.feed.Ready():
+			w.handle.store.wakeups.Add(1)
+			err = w.sendChanges(ctx)
+		case <-w.bookmark.due:
+			w.bookmark.reset()
+			err = w.sendProgress(ctx)
+		case <-w.timeout:
+			return errEnded
+		case <-ctx.Done():
+			return errEnded
+		}
+	}
+	return err
+}
+
+func (w *watcher) sendInitialEvents(ctx context.Context) error {
+	h, q := w.handle, w.query
+	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.reported) {
+		if err == nil {
+			err = w.sendChange(ctx, engine.Change{Record: r})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !q.InitialEventsEnd {
+		return nil
+	}
+	return w.sendBookmark(ctx, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+}
+
+func (w *watcher) sendChanges(ctx context.Context) error {
+	changes, err := w.feed.Read(ctx)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = w.sendChange(ctx, changes[i])
+	}
+	return err
+}
+
+func (w *watcher) sendChange(ctx context.Context, c engine.Change) error {
+	event, err := w.handle.Event(c, w.query.Selection)
+	if err != nil || event.Type == "" {
+		return err
+	}
+	event.Object = event.Object.DeepCopyObject()
+	return w.send(ctx, event)
+}
+
+// sendProgress is called between batches, so all that the feed has returned has been sent.
+func (w *watcher) sendProgress(ctx context.Context) error {
+	w.reported = max(w.reported, w.feed.Progress())
+	if w.reported > w.handle.store.Engine.State().Head { // it is waiting for a future version
+		return nil
+	}
+	return w.sendBookmark(ctx, nil)
+}
+
+func (w *watcher) sendBookmark(ctx context.Context, annotations map[string]string) error {
+	obj := w.handle.Codec.Empty()
+	accessor, err := meta.Accessor(obj)
+	if err != nil {
+		return err
+	}
+	accessor.SetResourceVersion(rv.FromRevision(w.reported).String())
+	accessor.SetAnnotations(annotations)
+	return w.send(ctx, watch.Event{Type: watch.Bookmark, Object: obj})
+}
+
+func (w *watcher) send(ctx context.Context, event watch.Event) error {
+	select {
+	case w.events <- event: // much cheaper than the select below
+		return nil
+	default:
+	}
+	select {
+	case w.events <- event:
+		return nil
+	case <-w.timeout:
+	case <-ctx.Done():
+	}
+	return errEnded
+}

@@ -1,0 +1,83 @@
+package object
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// Write is a change of one object, ready to commit.
+type Write struct {
+	Op engine.Op
+	// Object is a private copy of the object as a read will give it, or of a
+	// deleted one as it last was. [Committed] gives it its version.
+	Object runtime.Object
+}
+
+// Put prepares to store obj at key in place of current, which is nil for a
+// creation. If the bytes are the same, the write only checks the revision.
+// A ttl of 0 means for ever.
+func (h *Handle) Put(key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
+	data, err := h.Codec.Encode(obj)
+	if err != nil {
+		return Write{}, apierrors.NewBadRequest(fmt.Sprintf("%q cannot be stored: %v", key, err))
+	}
+	// Decoding first keeps out an object that would fail every later list.
+	stored, err := h.Codec.Decode(data)
+	if err != nil {
+		return Write{}, apierrors.NewBadRequest(fmt.Sprintf("%q cannot be stored, as it would not read back: %v", key, err))
+	}
+	op := engine.Op{Action: engine.Check, Key: key, Expect: current.Revision()}
+	if current == nil || !bytes.Equal(data, current.Value) {
+		op.Action, op.Value = engine.Put, data
+		if ttl > 0 {
+			op.Expiry = h.store.Engine.Now().Add(ttl).UnixMicro()
+		}
+	}
+	return Write{Op: op, Object: stored}, nil
+}
+
+// Delete prepares to remove current, whose object is last.
+func Delete(current *record.Record, last runtime.Object) Write {
+	return Write{Op: engine.Op{Action: engine.Delete, Key: current.Key, Expect: current.Rev}, Object: last}
+}
+
+// Changes reports whether w takes a revision.
+func (w Write) Changes() bool {
+	return w.Op.Action != engine.Check
+}
+
+// Committed gives each write's object its version, from the last revision of
+// their transaction.
+func Committed(last int64, writes ...Write) error {
+	for _, w := range slices.Backward(writes) {
+		rev := w.Op.Expect
+		if w.Changes() {
+			rev, last = last, last-1
+		}
+		if err := setVersion(w.Object, rev); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Commit commits w alone. It fails with [engine.ErrConflict] if the object has
+// changed since it was read.
+func (s *Store) Commit(ctx context.Context, w Write) (err error) {
+	var rev int64
+	if w.Changes() {
+		if rev, err = s.Engine.Commit(ctx, engine.Txn{Ops: []engine.Op{w.Op}}); err != nil {
+			return err
+		}
+	}
+	return Committed(rev, w)
+}

@@ -1,0 +1,186 @@
+package store
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/logbook/logbook/codec"
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// reader returns the record at a key, or nil. Each plan reads through one, so
+// the same rules serve a lone write and a transaction.
+type reader func(key string) (*record.Record, error)
+
+func (c *Collection[T]) planCreate(read reader, obj T) (object.Write, error) {
+	obj, err := editable(obj)
+	if err != nil {
+		return object.Write{}, err
+	}
+	if version := obj.GetResourceVersion(); version != "" {
+		return object.Write{}, apierrors.NewInternalError(fmt.Errorf(
+			"resourceVersion should not be set on objects to be created: %q has %.64q; clear it, or call Update", obj.GetName(), version))
+	}
+	key, err := c.freeKey(read, obj)
+	if err != nil {
+		return object.Write{}, err
+	}
+	if obj.GetUID() == "" {
+		obj.SetUID(uuid.NewUUID())
+	}
+	if obj.GetCreationTimestamp().Time.IsZero() {
+		obj.SetCreationTimestamp(metav1.NewTime(c.store.Engine.Now()))
+	}
+	return c.handle.Put(key, nil, obj, c.resource.TTL)
+}
+
+// freeKey returns the key of a new object, naming it if it asks for that.
+func (c *Collection[T]) freeKey(read reader, obj T) (string, error) {
+	const tries, maxBase, suffixLength = 8, 58, 5 // as kube-apiserver has them
+	base := obj.GetGenerateName()
+	generate := obj.GetName() == "" && base != ""
+	if len(base) > maxBase {
+		base = strings.ToValidUTF8(base[:maxBase], "")
+	}
+	for try := 1; ; try++ {
+		if generate {
+			obj.SetName(base + rand.String(suffixLength))
+		}
+		key, err := c.keyOf(obj)
+		if err != nil {
+			return "", err
+		}
+		if taken, err := read(key); taken == nil {
+			return key, err
+		}
+		if !generate || try == tries {
+			return "", apierrors.NewAlreadyExists(c.groupResource(), obj.GetName())
+		}
+	}
+}
+
+func (c *Collection[T]) planUpdate(read reader, obj T) (object.Write, error) {
+	obj, err := editable(obj)
+	if err != nil {
+		return object.Write{}, err
+	}
+	if _, err := c.keyOf(obj); err != nil {
+		return object.Write{}, err
+	}
+	r, current, err := c.existing(read, obj.GetNamespace(), obj.GetName())
+	if err != nil {
+		return object.Write{}, err
+	}
+	return c.planReplace(r, identityOf(current), obj)
+}
+
+func (c *Collection[T]) planModify(read reader, namespace, name string, change func(T) error) (object.Write, error) {
+	if change == nil {
+		return object.Write{}, apierrors.NewBadRequest("Modify needs a function, not nil")
+	}
+	r, obj, err := c.existing(read, namespace, name)
+	if err != nil {
+		return object.Write{}, err
+	}
+	was := identityOf(obj)
+	if err := change(obj); err != nil {
+		return object.Write{}, err
+	}
+	if obj.GetNamespace() != namespace || obj.GetName() != name {
+		return object.Write{}, apierrors.NewBadRequest(fmt.Sprintf(
+			"Modify cannot move %q to %q: create the one and delete the other", r.Key, c.join(obj.GetNamespace(), obj.GetName())))
+	}
+	return c.planReplace(r, was, obj)
+}
+
+func (c *Collection[T]) planReplace(r *record.Record, was identity, obj T) (object.Write, error) {
+	version, err := rv.Parse(obj.GetResourceVersion())
+	if err != nil {
+		return object.Write{}, err
+	}
+	var given metav1.Preconditions
+	if !version.IsZero() {
+		given.ResourceVersion = new(version.String())
+	}
+	if uid := obj.GetUID(); uid != "" {
+		given.UID = &uid
+	}
+	if err := c.require(&given, was); err != nil {
+		return object.Write{}, err
+	}
+	obj.SetUID(was.uid)
+	obj.SetCreationTimestamp(was.created)
+	return c.handle.Put(r.Key, r, obj, c.resource.TTL)
+}
+
+func (c *Collection[T]) planDelete(read reader, namespace, name string, preconditions *metav1.Preconditions) (object.Write, error) {
+	r, last, err := c.existing(read, namespace, name)
+	if err != nil {
+		return object.Write{}, err
+	}
+	if err := c.require(preconditions, identityOf(last)); err != nil {
+		return object.Write{}, err
+	}
+	return object.Delete(r, last), nil
+}
+
+// existing returns a record and a private copy of its object, or a 404.
+func (c *Collection[T]) existing(read reader, namespace, name string) (_ *record.Record, none T, err error) {
+	key, err := c.key(namespace, name)
+	if err != nil {
+		return nil, none, err
+	}
+	r, err := read(key)
+	if err != nil {
+		return nil, none, err
+	}
+	if r == nil {
+		return nil, none, c.notFound(name)
+	}
+	obj, err := c.handle.Private(r)
+	if err != nil {
+		return nil, none, err
+	}
+	return r, obj.(T), nil
+}
+
+// identity is the part of a stored object that no update can set.
+type identity struct {
+	name, version string
+	uid           types.UID
+	created       metav1.Time
+}
+
+func identityOf(obj metav1.Object) identity {
+	return identity{obj.GetName(), obj.GetResourceVersion(), obj.GetUID(), obj.GetCreationTimestamp()}
+}
+
+func (c *Collection[T]) require(want *metav1.Preconditions, is identity) error {
+	switch {
+	case want == nil:
+	case want.UID != nil && *want.UID != is.uid:
+		return apierrors.NewConflict(c.groupResource(), is.name, fmt.Errorf(
+			"its UID is %q, not %.64q; it may have been deleted and created again", is.uid, *want.UID))
+	case want.ResourceVersion != nil && *want.ResourceVersion != is.version:
+		return apierrors.NewConflict(c.groupResource(), is.name, fmt.Errorf(
+			"the object has been modified; its resourceVersion is %q, not %.64q; get it and try again", is.version, *want.ResourceVersion))
+	}
+	return nil
+}
+
+// editable returns a copy of the caller's object whose metadata can be set.
+func editable[T codec.Object](obj T) (T, error) {
+	if reflect.ValueOf(obj).IsNil() {
+		return obj, apierrors.NewBadRequest(fmt.Sprintf("the object is a nil %T", obj))
+	}
+	return codec.WithOwnMeta(obj), nil
+}

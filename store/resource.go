@@ -1,0 +1,128 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/logbook/logbook/codec"
+	"github.com/logbook/logbook/store/internal/object"
+)
+
+// Resource describes a collection. APIVersion and Name are all that it needs.
+type Resource[T codec.Object] struct {
+	// APIVersion is that of the objects, such as "v1" or "example.com/v1".
+	APIVersion string
+	// Name is the lower-case plural, such as "events".
+	Name string
+	// Kind is by default the name of the Go type. An unstructured type needs it set.
+	Kind string
+	// ClusterScoped says that the objects have no namespace.
+	ClusterScoped bool
+
+	// Format is how objects are written. It can be changed at any time, as
+	// every format is read.
+	Format codec.Format
+	// TTL, if positive, deletes an object that long after its last change.
+	TTL time.Duration
+
+	// Fields are what a field selector can name, beyond metadata.name and
+	// metadata.namespace. A function must depend on the object alone and not
+	// alter it; it may be called from any goroutine.
+	Fields map[string]func(T) string
+	// IndexedFields and IndexedLabels speed up the lists and watches whose
+	// selector asks for one value of such a field or label. Indexes are built in
+	// memory on first use.
+	IndexedFields []string
+	IndexedLabels []string
+
+	// KeyPrefix is where the objects are kept, as they would be in etcd. The
+	// default is "/registry/<group>/<name>/", less the group if that is empty.
+	KeyPrefix string
+}
+
+const (
+	nameField      = "metadata.name"
+	namespaceField = "metadata.namespace"
+)
+
+// complete checks r, fills in its defaults, and parts it from the caller's maps and slices.
+func (r *Resource[T]) complete() (schema.GroupVersion, error) {
+	version, err := schema.ParseGroupVersion(r.APIVersion)
+	if err != nil || version.Version == "" || version.Group != "" && len(validation.IsDNS1123Subdomain(version.Group)) > 0 {
+		return version, fmt.Errorf(`APIVersion is %q, and must be like "v1" or "example.com/v1"`, r.APIVersion)
+	}
+	if len(validation.IsDNS1123Label(r.Name)) > 0 {
+		return version, fmt.Errorf(`Name is %q, and must be a lower-case plural like "events"`, r.Name) //nolint:staticcheck // a field's name
+	}
+	if r.TTL < 0 {
+		return version, fmt.Errorf("TTL is %v, and must be positive, or 0 for none", r.TTL)
+	}
+	if r.KeyPrefix == "" {
+		r.KeyPrefix = path.Join("/registry", version.Group, r.Name) + "/"
+	}
+	if r.KeyPrefix != path.Clean("/"+r.KeyPrefix)+"/" {
+		return version, fmt.Errorf("KeyPrefix is %q, and must be a clean path with a slash at each end", r.KeyPrefix)
+	}
+	return version, errors.Join(r.completeKind(), r.completeFields())
+}
+
+func (r *Resource[T]) completeKind() error {
+	goType := reflect.TypeFor[T]()
+	switch {
+	case r.Kind != "":
+	case goType.Implements(reflect.TypeFor[runtime.Unstructured]()) || goType.Kind() != reflect.Pointer:
+		return fmt.Errorf("%v does not tell the kind: set Kind", goType)
+	default:
+		r.Kind = goType.Elem().Name()
+	}
+	return nil
+}
+
+func (r *Resource[T]) completeFields() error {
+	fields := map[string]func(T) string{nameField: T.GetName, namespaceField: T.GetNamespace}
+	for name, value := range r.Fields {
+		if value == nil || fields[name] != nil {
+			return fmt.Errorf("Fields[%q] must be a function, for a field other than %s and %s", name, nameField, namespaceField)
+		}
+		fields[name] = value
+	}
+	r.Fields, r.IndexedFields, r.IndexedLabels = fields, slices.Clone(r.IndexedFields), slices.Clone(r.IndexedLabels)
+	for _, name := range r.IndexedFields {
+		if fields[name] == nil {
+			return fmt.Errorf("IndexedFields has %q, which is not one of the fields: %s", name, r.fieldNames())
+		}
+	}
+	for _, key := range r.IndexedLabels {
+		if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+			return fmt.Errorf("IndexedLabels has %q, which is no label key: %s", key, problems[0])
+		}
+	}
+	return nil
+}
+
+func (r *Resource[T]) fieldNames() string {
+	return strings.Join(slices.Sorted(maps.Keys(r.Fields)), ", ")
+}
+
+// indexes returns those of the fields, then those of the labels.
+func (r *Resource[T]) indexes() (indexes []object.Index) {
+	for _, name := range r.IndexedFields {
+		value := r.Fields[name]
+		indexes = append(indexes, func(obj runtime.Object) string { return value(obj.(T)) })
+	}
+	for _, key := range r.IndexedLabels {
+		indexes = append(indexes, func(obj runtime.Object) string { return obj.(metav1.Object).GetLabels()[key] })
+	}
+	return indexes
+}

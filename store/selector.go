@@ -1,0 +1,95 @@
+package store
+
+import (
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/object"
+)
+
+// selection turns a namespace and selectors into the least work that serves them.
+func (c *Collection[T]) selection(namespace string, opts metav1.ListOptions) (object.Selection, error) {
+	if _, err := c.prefix(namespace); err != nil {
+		return object.Selection{}, err
+	}
+	byLabel, byField, err := c.parseSelectors(opts)
+	if err != nil {
+		return object.Selection{}, err
+	}
+	s := object.Selection{Scope: c.scope(namespace, byField), Term: c.term(byLabel, byField)}
+	if !byLabel.Empty() || !byField.Empty() {
+		s.Match = c.matcher(byLabel, byField.Requirements())
+	}
+	return s, nil
+}
+
+func (c *Collection[T]) parseSelectors(opts metav1.ListOptions) (labels.Selector, fields.Selector, error) {
+	refuse := func(format string, args ...any) (labels.Selector, fields.Selector, error) {
+		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf(format, args...))
+	}
+	if opts.ShardSelector != "" {
+		return refuse("shardSelector %q is not supported by a collection: leave it empty", opts.ShardSelector)
+	}
+	byLabel, err := labels.Parse(opts.LabelSelector)
+	if err != nil {
+		return refuse("invalid labelSelector %q: %v", opts.LabelSelector, err)
+	}
+	byField, err := fields.ParseSelector(opts.FieldSelector)
+	if err != nil {
+		return refuse("invalid fieldSelector %q: write each term as field=value or field!=value", opts.FieldSelector)
+	}
+	for _, requirement := range byField.Requirements() {
+		if c.resource.Fields[requirement.Field] == nil {
+			return refuse("field label not supported: %q; %s have %s", requirement.Field, c.resource.Name, c.resource.fieldNames())
+		}
+	}
+	return byLabel, byField, nil
+}
+
+// scope narrows by name and namespace, which can be told from the key alone.
+func (c *Collection[T]) scope(namespace string, byField fields.Selector) engine.Scope {
+	if namespace == "" && !c.resource.ClusterScoped {
+		namespace, _ = byField.RequiresExactMatch(namespaceField)
+	}
+	name, _ := byField.RequiresExactMatch(nameField)
+	if name != "" && (namespace != "" || c.resource.ClusterScoped) {
+		return engine.Scope{Key: c.join(namespace, name), Single: true}
+	}
+	return engine.Scope{Key: c.join(namespace, ""), Name: name}
+}
+
+// term picks the first index of which the selectors require one value.
+func (c *Collection[T]) term(byLabel labels.Selector, byField fields.Selector) *object.Term {
+	for i, name := range c.resource.IndexedFields {
+		if value, ok := byField.RequiresExactMatch(name); ok {
+			return &object.Term{Index: i, Value: value}
+		}
+	}
+	for i, key := range c.resource.IndexedLabels {
+		if value, ok := byLabel.RequiresExactMatch(key); ok {
+			return &object.Term{Index: len(c.resource.IndexedFields) + i, Value: value}
+		}
+	}
+	return nil
+}
+
+// matcher reads only the fields that are asked about, and builds no field set.
+func (c *Collection[T]) matcher(byLabel labels.Selector, byField fields.Requirements) func(runtime.Object) bool {
+	return func(untyped runtime.Object) bool {
+		obj := untyped.(T)
+		for _, requirement := range byField {
+			equal := c.resource.Fields[requirement.Field](obj) == requirement.Value
+			if equal == (requirement.Operator == selection.NotEquals) {
+				return false
+			}
+		}
+		return byLabel.Empty() || byLabel.Matches(labels.Set(obj.GetLabels()))
+	}
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"context"
+	"math"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/logbook/logbook/codec"
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/object"
+)
+
+// Watch sends the changes after opts.ResourceVersion, as kube-apiserver would.
+// With no version it first sends each existing object as ADDED. The object of
+// each event is a T, but for an ERROR, where it is a *metav1.Status.
+//
+// Events come in order, with no gap or repeat. A slow reader holds nobody up
+// and loses nothing, unless compaction overtakes it. Then, as for a version
+// that is below the floor to begin with, it gets one ERROR with a 410.
+//
+// The channel closes after an ERROR, and on Stop, the end of ctx,
+// opts.TimeoutSeconds or [DB.Close].
+func (c *Collection[T]) Watch(ctx context.Context, namespace string, opts metav1.ListOptions) (watch.Interface, error) {
+	request, err := rv.ForWatch(opts)
+	if err != nil {
+		return nil, err
+	}
+	selection, err := c.selection(namespace, opts)
+	if err != nil {
+		return nil, err
+	}
+	query := object.WatchQuery{Selection: selection, Watch: request, Bookmarks: opts.AllowWatchBookmarks}
+	if seconds := opts.TimeoutSeconds; seconds != nil && *seconds > 0 {
+		query.Timeout = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
+	}
+	return c.handle.Watch(ctx, query)
+}
+
+// ListWatch is a cache.ListerWatcher, on which client-go can run an informer.
+type ListWatch[T codec.Object] struct {
+	collection *Collection[T]
+	namespace  string
+}
+
+// ListWatch returns the source for an informer on one namespace, or on all.
+func (c *Collection[T]) ListWatch(namespace string) ListWatch[T] {
+	return ListWatch[T]{c, namespace}
+}
+
+// ListWithContext calls [Collection.List].
+func (lw ListWatch[T]) ListWithContext(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	list, err := lw.collection.List(ctx, lw.namespace, opts)
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+// WatchWithContext calls [Collection.Watch].
+func (lw ListWatch[T]) WatchWithContext(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	return lw.collection.Watch(ctx, lw.namespace, opts)
+}
+
+// List is ListWithContext for callers that have no context.
+func (lw ListWatch[T]) List(opts metav1.ListOptions) (runtime.Object, error) {
+	return lw.ListWithContext(context.Background(), opts)
+}
+
+// Watch is WatchWithContext for callers that have no context.
+func (lw ListWatch[T]) Watch(opts metav1.ListOptions) (watch.Interface, error) {
+	return lw.WatchWithContext(context.Background(), opts)
+}
