@@ -45,11 +45,8 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 	if err != nil {
 		return err
 	}
-	state := c.store.Engine.State()
-	if after.IsZero() {
-		after = rv.FromRevision(state.Floor)
-	}
-	for stored, err := range c.handle.Resource.Changes(ctx, engine.Scope{Key: prefix}, after.Revision(), state.Head) {
+	head := c.store.Engine.State().Head
+	for stored, err := range c.handle.Resource.Changes(ctx, engine.Scope{Key: prefix}, after.Revision(), head) {
 		if err != nil {
 			return err
 		}

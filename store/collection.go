@@ -53,13 +53,13 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 		return nil, fmt.Errorf("DeepCopyObject of %T returns a %T: the type needs one of its own", empty, empty.DeepCopyObject())
 	}
 
-	ctx := context.Background()
-	handle, err := db.store.NewHandle(ctx, object.Layout{Prefix: resource.KeyPrefix, Codec: untyped[T]{typed}, Indexes: resource.indexes()})
-	if err != nil {
-		return nil, err
-	}
-	err = handle.Describe(ctx, object.Description{
-		Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
+	handle, err := db.store.NewHandle(context.Background(), object.Layout{
+		Prefix: resource.KeyPrefix,
+		Description: object.Description{
+			Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
+		},
+		Codec:   untyped[T]{typed},
+		Indexes: resource.indexes(),
 	})
 	return &Collection[T]{store: db.store, handle: handle, resource: resource, group: version.Group}, err
 }

@@ -70,14 +70,13 @@ func (tx *Tx) read(key string) (*record.Record, error) {
 	if k := tx.keys[key]; k != nil {
 		return k.record, nil
 	}
-	found, err := tx.store.Engine.GetAt(tx.ctx, tx.rev, key)
-	if err != nil {
-		tx.expired = tx.expired || apierrors.IsResourceExpired(err)
-		return nil, err
-	}
 	k := &txKey{}
-	if len(found) > 0 {
-		k.record = found[0]
+	for r, err := range tx.store.Engine.GetAt(tx.ctx, tx.rev, key) {
+		if err != nil {
+			tx.expired = tx.expired || apierrors.IsResourceExpired(err)
+			return nil, err
+		}
+		k.record = r
 	}
 	tx.keys[key] = k
 	return k.record, nil

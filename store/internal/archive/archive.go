@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strconv"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -33,11 +34,15 @@ var (
 	checkpointKey = []byte("checkpoint")
 )
 
+// pageSize is large because typical objects waste much of a smaller page.
+const pageSize = 16 << 10
+
 // Archive can be read from many goroutines. [Archive.Commit] and
 // [Archive.State] are for one at a time.
 type Archive struct {
 	path       string
 	db         *bolt.DB
+	file       *os.File // bbolt's
 	checkpoint checkpoint
 }
 
@@ -48,7 +53,7 @@ func Create(path string) (record.ID, error) {
 	if err := a.openBolt(false); err != nil {
 		return record.ID{}, err
 	}
-	err := a.db.Update(func(tx *bolt.Tx) error {
+	err := a.update(func(tx *bolt.Tx) error {
 		for _, name := range [][]byte{stateBucket, recordsBucket, metaBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
@@ -88,16 +93,15 @@ func Open(path string, readOnly bool) (*Archive, error) {
 }
 
 func (a *Archive) openBolt(readOnly bool) error {
-	var file *os.File
 	options := &bolt.Options{
 		ReadOnly:     readOnly,
 		Timeout:      time.Nanosecond, // 0 would wait for the lock for ever
 		FreelistType: bolt.FreelistMapType,
-		PageSize:     16 << 10, // typical objects waste much of a smaller page
+		PageSize:     pageSize,
 		NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			file, err = os.OpenFile(name, flag, mode)
-			return file, err
+			a.file, err = os.OpenFile(name, flag, mode)
+			return a.file, err
 		},
 	}
 	// Remapping waits for readers, so map plenty. Windows would size the file to it.
@@ -108,14 +112,16 @@ func (a *Archive) openBolt(readOnly bool) error {
 		a.db, err = bolt.Open(a.path, 0o600, options)
 		return err
 	})
-	var pathError *os.PathError
+	var errno syscall.Errno
 	switch {
-	case err == nil, errors.As(err, &pathError):
-		return err
+	case err == nil:
+		return nil
+	case errors.As(err, &errno): // the system's refusal, such as to map the file, is no damage
+		return fmt.Errorf("open %s: %w", a.path, errno)
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return fmt.Errorf("%w: %s is locked", problem.ErrInUse, a.path)
 	case errors.Is(err, problem.ErrDamaged): // bbolt panicked, and kept the file locked
-		return errors.Join(err, filelock.Release(file))
+		return errors.Join(err, filelock.Release(a.file))
 	}
 	return a.damaged("%v", err)
 }
@@ -157,6 +163,16 @@ func (a *Archive) view(read func(*bolt.Tx) error) error {
 		return problem.Closed()
 	}
 	return err
+}
+
+func (a *Archive) update(write func(*bolt.Tx) error) error {
+	return a.guard(func() error {
+		return a.db.Update(func(tx *bolt.Tx) error {
+			// Each growth costs a sync, and a small database should stay small.
+			a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
+			return write(tx)
+		})
+	})
 }
 
 // guard reports a panic in use, or a fault in the mapped file, as damage.

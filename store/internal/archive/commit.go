@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,30 +16,44 @@ import (
 // can be tried again. After any other failure the file must not be written.
 var ErrRolledBack = errors.New("the checkpoint was rolled back")
 
+// Settle makes the checkpoint that was read durable, and must come before the
+// first commit. After a kill it may be in the page cache alone, and that commit
+// would reuse pages of the checkpoint that the disk has. The meta pages are
+// written again because a failed sync leaves them marked as clean.
+func (a *Archive) Settle() error {
+	metaPages := make([]byte, 2*pageSize)
+	if _, err := a.file.ReadAt(metaPages, 0); err != nil {
+		return err
+	}
+	if _, err := a.file.WriteAt(metaPages, 0); err != nil {
+		return err
+	}
+	return a.db.Sync()
+}
+
 // Commit adds groups, which must follow the checkpoint, removes the records at
 // the revisions in discard, and moves the checkpoint: all of it or none.
 func (a *Archive) Commit(groups []*record.Group, discard []int64) error {
 	next := a.checkpoint
-	err := a.guard(func() error {
-		return a.db.Update(func(tx *bolt.Tx) error {
-			// Each growth costs a sync, and a small database should stay small.
-			a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
-
-			w := writer{archive: a, records: tx.Bucket(recordsBucket), meta: tx.Bucket(metaBucket), tally: &next.Tally}
-			w.records.FillPercent = 1 // revisions only ever go at the end
-			for _, g := range groups {
-				if err := w.add(g); err != nil {
-					return err
-				}
-				next.State = g.State
+	err := a.update(func(tx *bolt.Tx) error {
+		state := tx.Bucket(stateBucket)
+		if !bytes.Equal(state.Get(checkpointKey), sealFixed(a.checkpoint)) {
+			return errors.New("a commit that failed in its last write took effect all the same")
+		}
+		w := writer{archive: a, records: tx.Bucket(recordsBucket), meta: tx.Bucket(metaBucket), tally: &next.Tally}
+		w.records.FillPercent = 1 // revisions only ever go at the end
+		for _, g := range groups {
+			if err := w.add(g); err != nil {
+				return err
 			}
-			for _, rev := range discard {
-				if err := w.remove(w.records, revKey(rev)); err != nil {
-					return err
-				}
+			next.State = g.State
+		}
+		for _, rev := range discard {
+			if err := w.remove(w.records, revKey(rev)); err != nil {
+				return err
 			}
-			return tx.Bucket(stateBucket).Put(checkpointKey, sealFixed(next))
-		})
+		}
+		return state.Put(checkpointKey, sealFixed(next))
 	})
 	switch {
 	case err == nil:

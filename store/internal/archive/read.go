@@ -72,22 +72,24 @@ func (a *Archive) notIntact(key []byte) error {
 	return a.damaged("the record with key %.8x is not intact", key)
 }
 
-// Read sets each nil records[i] to the record at revs[i], if the file has it.
+// Read sets each nil records[i] to the record at revs[i]. It stops at one that
+// is missing, and once it has read [record.PageBytes].
 func (a *Archive) Read(revs []int64, records []*record.Record) error {
 	return a.view(func(tx *bolt.Tx) (err error) {
 		bucket := tx.Bucket(recordsBucket)
-		for i, rev := range revs {
+		for i, room := 0, record.PageBytes; i < len(revs) && room > 0 && err == nil; i++ {
 			if records[i] != nil {
 				continue
 			}
-			key := revKey(rev)
-			if sealed := bucket.Get(key); sealed != nil {
-				if records[i], err = a.decodeRecord(key, sealed); err != nil {
-					return err
-				}
+			key := revKey(revs[i])
+			sealed := bucket.Get(key)
+			if sealed == nil {
+				break
 			}
+			records[i], err = a.decodeRecord(key, sealed)
+			room -= len(sealed)
 		}
-		return nil
+		return err
 	})
 }
 

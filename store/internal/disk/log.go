@@ -110,7 +110,7 @@ func sizeOf(g *record.Group) int {
 	return size
 }
 
-// Read returns the record at each of revs.
+// Read returns the records at the first of revs, or at all of them.
 func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 	_, pending := l.snapshot()
 	records := make([]*record.Record, len(revs))
@@ -122,8 +122,11 @@ func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 			return nil, err
 		}
 	}
-	if i := slices.Index(records, nil); i >= 0 {
-		return nil, l.lost(revs[i])
+	switch unread := slices.Index(records, nil); {
+	case unread == 0:
+		return nil, l.lost(revs[0])
+	case unread > 0:
+		return records[:unread], nil
 	}
 	return records, nil
 }
@@ -169,12 +172,13 @@ func (l *Log) Err() error {
 // fail stops all writing. A sync that has failed once may report success the
 // next time, though the kernel has dropped the data.
 func (l *Log) fail(cause error) error {
-	l.dir.Logger.Error("the database refuses writes until it is reopened", "dir", l.dir.path, "error", cause)
-
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	if l.failure == nil {
 		l.failure = problem.Unavailable(fmt.Errorf("writes are refused until the database is reopened: %w", cause))
 	}
-	return l.failure
+	l.mu.Unlock()
+
+	// Only now, as the logger may itself write to the database.
+	l.dir.Logger.Error("the database refuses writes until it is reopened", "dir", l.dir.path, "error", cause)
+	return l.Err()
 }

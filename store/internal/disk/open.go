@@ -107,6 +107,9 @@ func (l *Log) Load(visit record.Visitor) (record.State, error) {
 // startWriting first makes durable all that was read. After a kill or a failed
 // sync, a frame, a checkpoint or a rename may exist only in the page cache.
 func (l *Log) startWriting() error {
+	if err := l.archive.Settle(); err != nil {
+		return err
+	}
 	if err := l.commitArchive(l.pending.groups, nil); err != nil {
 		return err
 	}

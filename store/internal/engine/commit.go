@@ -66,6 +66,11 @@ func (e *Engine) await(ctx context.Context, r *request) (int64, error) {
 		if e.queue.withdraw(r) {
 			return 0, ctx.Err()
 		}
+	}
+	select {
+	case <-r.done:
+		return r.rev, r.err
+	default:
 		return 0, problem.UnknownOutcome(ctx.Err())
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"iter"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/logbook/logbook/cache"
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store/internal/record"
@@ -23,23 +25,35 @@ func (c Change) entry(topics []string) cache.Entry[Change] {
 	return cache.Entry[Change]{Version: rv.FromRevision(c.Rev), Topics: topics, Size: size, Value: c}
 }
 
-// Changes yields the changes in scope with revisions in (after, through].
+// Changes yields the changes in scope with revisions in (after, through]. If
+// after is 0 they begin at the floor, wherever that is when the first is read.
 func (r *Resource) Changes(ctx context.Context, scope Scope, after, through int64) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		position, end := after, min(through, r.LastRev())
-		err := r.engine.viewAt(ctx, after, func() {})
-		for err == nil && position < end {
+		e := r.engine
+		position, end, fromFloor := after, min(through, r.LastRev()), after == 0
+		err := e.Usable(ctx)
+		if !fromFloor {
+			err = e.viewAt(ctx, after, func() {})
+		}
+		for err == nil {
+			if fromFloor {
+				position = max(position, e.State().Floor)
+			}
+			if position >= end {
+				return
+			}
 			var changes []Change
-			changes, position, err = r.engine.history(ctx, scope, position, end)
+			changes, position, err = e.history(ctx, scope, position, end)
+			if fromFloor && apierrors.IsResourceExpired(err) {
+				err = nil
+			}
 			for _, c := range changes {
-				if !yield(c, nil) {
+				if fromFloor = false; !yield(c, nil) {
 					return
 				}
 			}
 		}
-		if err != nil {
-			yield(Change{}, err)
-		}
+		yield(Change{}, err)
 	}
 }
 
@@ -70,7 +84,11 @@ func (e *Engine) history(ctx context.Context, scope Scope, after, through int64)
 		return nil, 0, e.expiredOr(err, after)
 	}
 	for i := range changes {
-		if changes[i].PrevRev != 0 {
+		switch {
+		case changes[i].PrevRev == 0:
+		case len(prevs) == 0: // the read stopped short, and so does the page
+			return changes[:i], changes[i].Rev - 1, nil
+		default:
 			changes[i].Prev, prevs = prevs[0], prevs[1:]
 		}
 	}

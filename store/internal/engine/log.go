@@ -17,7 +17,7 @@ type Log interface {
 	Load(record.Visitor) (record.State, error)
 	// Append returns once the group is durable. Calls do not overlap.
 	Append(*record.Group) error
-	// Read returns the record at each of the revisions.
+	// Read returns the records at the revisions. It may stop after the first.
 	Read(revs []int64) ([]*record.Record, error)
 	// History returns the first page of a span that is not empty.
 	History(record.Span) (record.Page, error)

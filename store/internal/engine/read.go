@@ -47,15 +47,16 @@ func (e *Engine) MetaWithPrefix(prefix string) []record.Meta {
 	return slices.Collect(e.meta.WithPrefix(prefix))
 }
 
-// GetAt returns the records that the keys had at rev, leaving out absent ones.
-func (e *Engine) GetAt(ctx context.Context, rev int64, keys ...string) ([]*record.Record, error) {
-	c := chunk{rev: rev}
-	err := e.fill(ctx, &c, func() {
-		for _, key := range keys {
-			c.add(e.index.Chain(key))
-		}
-	})
-	return c.records, err
+// GetAt yields the records that the keys had at rev, leaving out absent ones.
+func (e *Engine) GetAt(ctx context.Context, rev int64, keys ...string) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		c := chunk{rev: rev}
+		e.yieldChunk(ctx, &c, yield, func() {
+			for _, key := range keys {
+				c.add(e.index.Chain(key))
+			}
+		})
+	}
 }
 
 // Scan yields, in key order, the records in scope at rev whose keys are not
@@ -67,15 +68,8 @@ func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64,
 	return func(yield func(*record.Record, error) bool) {
 		c := chunk{rev: rev}
 		for from, size, more := start, want, true; more; size = min(2*size, chunkKeys) {
-			err := e.fill(ctx, &c, func() { from, more = e.walk(scope, from, size, c.add) })
-			if err != nil {
-				yield(nil, err)
+			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walk(scope, from, size, c.add) }) {
 				return
-			}
-			for _, r := range c.records {
-				if !yield(r, nil) {
-					return
-				}
 			}
 		}
 	}
@@ -119,23 +113,33 @@ func (c *chunk) add(chain *index.Chain) {
 	}
 }
 
-// fill empties c, runs collect on the index, and reads the old versions that
-// it found from the log.
-func (e *Engine) fill(ctx context.Context, c *chunk, collect func()) error {
+// yieldChunk empties c, runs collect on the index, and yields what that found,
+// reading old versions from the log as it comes to them. It reports whether to go on.
+func (e *Engine) yieldChunk(ctx context.Context, c *chunk, yield func(*record.Record, error) bool, collect func()) bool {
 	c.records, c.oldRevs = c.records[:0], c.oldRevs[:0]
-	if err := e.viewAt(ctx, c.rev, collect); err != nil || len(c.oldRevs) == 0 {
-		return err
-	}
-	old, err := e.log.Read(c.oldRevs)
+	err := e.viewAt(ctx, c.rev, collect)
 	if err != nil {
-		return e.expiredOr(err, c.rev)
+		yield(nil, err)
+		return false
 	}
-	for i, r := range c.records {
+	var old []*record.Record
+	unread := c.oldRevs
+	for _, r := range c.records {
+		if r == nil && len(old) == 0 {
+			if old, err = e.log.Read(unread); err != nil {
+				yield(nil, e.expiredOr(err, c.rev))
+				return false
+			}
+			unread = unread[len(old):]
+		}
 		if r == nil {
-			c.records[i], old = old[0], old[1:]
+			r, old = old[0], old[1:]
+		}
+		if !yield(r, nil) {
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
 // viewAt runs view with mu held, if the index can still answer for rev.

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/logbook/logbook/store/internal/engine"
 )
@@ -30,31 +30,64 @@ func (d Description) String() string {
 	return fmt.Sprintf("cluster-scoped objects of kind %q", d.Kind)
 }
 
-// Describe enters the handle's resource in the catalogue. It refuses to change
-// the kind or the scope of one that has objects, and to put one inside another.
-func (h *Handle) Describe(ctx context.Context, d Description) error {
-	e := h.store.Engine
-	for _, entry := range e.MetaWithPrefix(cataloguePrefix + "/") {
-		other := strings.TrimPrefix(entry.Key, cataloguePrefix)
-		if other != h.Prefix && (strings.HasPrefix(other, h.Prefix) || strings.HasPrefix(h.Prefix, other)) {
-			return fmt.Errorf("the key prefix %q overlaps %q, which another resource has: choose another", h.Prefix, other)
-		}
-	}
-	encoded, _ := json.Marshal(d) // strings and booleans always marshal
-	for {
-		entry := e.Meta(cataloguePrefix + h.Prefix)
-		var known Description
-		if json.Unmarshal(entry.Value, &known) == nil && h.Resource.Usage().Objects > 0 &&
-			(known.Kind != d.Kind || known.Namespaced != d.Namespaced) {
-			return fmt.Errorf("%q holds %v, not %v", h.Prefix, known, d)
-		}
-		if e.ReadOnly() || bytes.Equal(entry.Value, encoded) {
-			return nil
-		}
-		// Even a full database must open its collections, or nothing could be deleted.
-		txn := engine.Txn{Meta: []engine.MetaOp{{Expect: entry, Value: encoded}}, Essential: true}
-		if _, err := e.Commit(ctx, txn); !errors.Is(err, engine.ErrConflict) {
+func (d Description) fits(other Description) bool {
+	return d.Kind == other.Kind && d.Namespaced == other.Namespaced
+}
+
+// catalogue keeps the metadata entries that describe resources.
+type catalogue struct {
+	engine *engine.Engine
+
+	mu     sync.Mutex // held for the whole of enter
+	opened map[string]Description
+}
+
+// enter records what is at prefix. It refuses to put one resource inside
+// another, and to change the kind or the scope of one that is in use.
+func (c *catalogue) enter(ctx context.Context, prefix string, d Description) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	entry := c.engine.Meta(cataloguePrefix + prefix)
+	if len(entry.Value) == 0 {
+		if err := c.checkApart(prefix); err != nil {
 			return err
 		}
 	}
+	known, inUse := c.opened[prefix]
+	if !inUse && json.Unmarshal(entry.Value, &known) == nil && !known.fits(d) {
+		inUse = c.hasObjects(ctx, prefix)
+	}
+	if inUse && !known.fits(d) {
+		return fmt.Errorf("%q holds %v, not %v", prefix, known, d)
+	}
+
+	encoded, _ := json.Marshal(d) // strings and booleans always marshal
+	if !c.engine.ReadOnly() && !bytes.Equal(entry.Value, encoded) {
+		// Even a full database must open its collections, or nothing could be deleted.
+		txn := engine.Txn{Meta: []engine.MetaOp{{Expect: entry, Value: encoded}}, Essential: true}
+		if _, err := c.engine.Commit(ctx, txn); err != nil {
+			return err
+		}
+	}
+	c.opened[prefix] = d
+	return nil
+}
+
+func (c *catalogue) checkApart(prefix string) error {
+	for _, entry := range c.engine.MetaWithPrefix(cataloguePrefix + "/") {
+		other := strings.TrimPrefix(entry.Key, cataloguePrefix)
+		if strings.HasPrefix(other, prefix) || strings.HasPrefix(prefix, other) {
+			return fmt.Errorf("the key prefix %q overlaps %q, which another resource has: choose another", prefix, other)
+		}
+	}
+	return nil
+}
+
+// hasObjects says yes if it cannot tell.
+func (c *catalogue) hasObjects(ctx context.Context, prefix string) bool {
+	for range c.engine.Scan(ctx, engine.Scope{Key: prefix}, "", c.engine.State().Head, 1) {
+		return true
+	}
+	return false
 }

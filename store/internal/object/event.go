@@ -2,7 +2,6 @@ package object
 
 import (
 	"context"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -20,18 +19,17 @@ func (h *Handle) Event(c engine.Change, s Selection) (watch.Event, error) {
 	var current runtime.Object
 	var err error
 	if !c.Deleted {
-		if current, err = h.Shared(c.Record); err != nil {
+		if current, err = s.pick(c.Record, h.Shared); err != nil {
 			return watch.Event{}, err
 		}
 	}
-	is := current != nil && s.matches(current)
-	was := c.Prev != nil
+	was, is := c.Prev != nil, current != nil
 	if was && s.Match != nil {
-		previous, err := h.Shared(c.Prev)
+		previous, err := s.pick(c.Prev, h.Shared)
 		if err != nil {
 			return watch.Event{}, err
 		}
-		was = s.Match(previous)
+		was = previous != nil
 	}
 
 	switch {
@@ -52,17 +50,17 @@ func (h *Handle) topicsOf(_ context.Context, c engine.Change) (topics []string) 
 		if r == nil || r.Deleted {
 			continue
 		}
+		var values []string
 		obj, err := h.Shared(r)
+		if err == nil {
+			values, err = h.indexValues(r, obj)
+		}
 		if err != nil {
 			return nil // which touches every watcher, and each meets the error itself
 		}
-		for i, index := range h.Indexes {
-			topics = append(topics, Term{i, index(obj)}.topic())
+		for i, value := range values {
+			topics = append(topics, Term{i, value}.topic())
 		}
 	}
 	return topics
-}
-
-func (t Term) topic() string {
-	return strconv.Itoa(t.Index) + "=" + t.Value
 }

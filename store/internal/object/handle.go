@@ -27,9 +27,10 @@ type Index func(runtime.Object) string
 
 // Layout says where a handle's objects are and how to read them.
 type Layout struct {
-	Prefix  string
-	Codec   Codec
-	Indexes []Index
+	Prefix      string
+	Description Description
+	Codec       Codec
+	Indexes     []Index
 }
 
 // Handle is one way to see a resource. Several can share one: bytes and history
@@ -45,6 +46,9 @@ type Handle struct {
 
 // NewHandle returns a handle on the resource at layout.Prefix.
 func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
+	if err := s.catalogue.enter(ctx, layout.Prefix, layout.Description); err != nil {
+		return nil, err
+	}
 	resource, err := s.Engine.Resource(ctx, layout.Prefix)
 	if err != nil {
 		return nil, err

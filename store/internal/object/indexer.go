@@ -89,15 +89,12 @@ func (x *indexer) index(r *record.Record) indexed {
 	if r.Deleted {
 		return indexed{key: r.Key}
 	}
+	var values []string
 	obj, err := x.handle.Private(r)
-	if err != nil {
-		return indexed{key: r.Key, unreadable: true}
+	if err == nil {
+		values, err = x.handle.indexValues(r, obj)
 	}
-	values := make([]string, len(x.handle.Indexes))
-	for i, index := range x.handle.Indexes {
-		values[i] = index(obj)
-	}
-	return indexed{key: r.Key, values: values}
+	return indexed{key: r.Key, values: values, unreadable: err != nil}
 }
 
 // candidates yields the records at rev that may have q's term.
@@ -109,13 +106,8 @@ func (x *indexer) candidates(ctx context.Context, q Query, rev int64) iter.Seq2[
 				x.handle.scan(ctx, q, rev)(yield)
 				return
 			}
-			records, err := x.handle.store.Engine.GetAt(ctx, rev, keys...)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, r := range records {
-				if !yield(r, nil) {
+			for r, err := range x.handle.store.Engine.GetAt(ctx, rev, keys...) {
+				if !yield(r, err) || err != nil {
 					return
 				}
 			}

@@ -4,30 +4,12 @@ import (
 	"context"
 	"iter"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/record"
 )
-
-// Selection picks objects.
-type Selection struct {
-	Scope engine.Scope
-	// Match, if set, must accept an object. It must not alter it.
-	Match func(runtime.Object) bool
-	// Term, if set, holds for every object that Match accepts. It only saves work.
-	Term *Term
-}
-
-// Term is a value of one of a handle's indexes.
-type Term struct {
-	Index int // in Layout.Indexes
-	Value string
-}
-
-func (s Selection) matches(obj runtime.Object) bool {
-	return s.Match == nil || s.Match(obj)
-}
 
 // Query asks for a list, or a page of one.
 type Query struct {
@@ -50,8 +32,24 @@ type Page struct {
 	Remaining *int64
 }
 
+// mayRetry reports whether a read that named no revision should start again,
+// because compaction overtook the one chosen for it. The tries are bounded, as
+// a tight history limit could overtake a long read every time.
+func mayRetry(err error, try int) bool {
+	const tries = 10
+	return err != nil && try < tries && apierrors.IsResourceExpired(err)
+}
+
 // List answers q.
 func (h *Handle) List(ctx context.Context, q Query) (Page, error) {
+	for try := 1; ; try++ {
+		if page, err := h.list(ctx, q); q.Exact || !mayRetry(err, try) {
+			return page, err
+		}
+	}
+}
+
+func (h *Handle) list(ctx context.Context, q Query) (Page, error) {
 	snapshot, err := h.Resource.Snapshot(ctx, q.Scope, q.Rev, q.Exact)
 	if err != nil {
 		return Page{}, err
@@ -66,11 +64,11 @@ func (h *Handle) List(ctx context.Context, q Query) (Page, error) {
 			page.Next = lastKey + "\x00"
 			break
 		}
-		obj, err := h.Shared(r)
+		obj, err := q.pick(r, h.Shared)
 		if err != nil {
 			return page, err
 		}
-		if q.matches(obj) {
+		if obj != nil {
 			page.Items = append(page.Items, obj)
 		}
 		lastKey = r.Key
@@ -97,29 +95,38 @@ func (q Query) expectedItems(snapshot engine.Snapshot) int64 {
 // none of them.
 func (h *Handle) Stream(ctx context.Context, q Query) iter.Seq2[runtime.Object, error] {
 	return func(yield func(runtime.Object, error) bool) {
-		snapshot, err := h.Resource.Snapshot(ctx, q.Scope, q.Rev, q.Exact)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		var yielded int64
-		for r, err := range h.candidates(ctx, q, snapshot.Rev) {
-			var obj runtime.Object
-			if err == nil {
-				obj, err = h.Private(r)
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !q.matches(obj) {
-				continue
-			}
-			if yielded++; !yield(obj, nil) || yielded == q.Limit {
+		for try := 1; ; try++ {
+			if yielded, err := h.stream(ctx, q, yield); yielded > 0 || q.Exact || !mayRetry(err, try) {
+				if err != nil {
+					yield(nil, err)
+				}
 				return
 			}
 		}
 	}
+}
+
+func (h *Handle) stream(ctx context.Context, q Query, yield func(runtime.Object, error) bool) (yielded int64, err error) {
+	snapshot, err := h.Resource.Snapshot(ctx, q.Scope, q.Rev, q.Exact)
+	if err != nil {
+		return 0, err
+	}
+	for r, err := range h.candidates(ctx, q, snapshot.Rev) {
+		var obj runtime.Object
+		if err == nil {
+			obj, err = q.pick(r, h.Private)
+		}
+		if err != nil {
+			return yielded, err
+		}
+		if obj == nil {
+			continue
+		}
+		if yielded++; !yield(obj, nil) || yielded == q.Limit {
+			break
+		}
+	}
+	return yielded, nil
 }
 
 // candidates yields, in key order, records at rev that include all that q selects.

@@ -28,6 +28,7 @@ func DefaultConfig() Config {
 type Store struct {
 	Engine *engine.Engine
 
+	catalogue        catalogue
 	decoded          *decodedCache
 	bookmarkInterval time.Duration
 	watchers         atomic.Int64
@@ -40,7 +41,12 @@ func Open(log engine.Log, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{Engine: e, decoded: newDecodedCache(config.DecodedLimit, e.IsLive), bookmarkInterval: config.BookmarkInterval}, nil
+	return &Store{
+		Engine:           e,
+		catalogue:        catalogue{engine: e, opened: map[string]Description{}},
+		decoded:          newDecodedCache(config.DecodedLimit, e.IsLive),
+		bookmarkInterval: config.BookmarkInterval,
+	}, nil
 }
 
 // Stats is what store.Stats reports.

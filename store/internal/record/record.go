@@ -79,6 +79,10 @@ type Span struct {
 	Prefix         string
 }
 
+// PageBytes is the size at which one read of a log stops, so that a reader who
+// stalls holds little.
+const PageBytes = 1 << 20
+
 // Page collects the answer to a Span, which may stop short of its end.
 type Page struct {
 	Records []*Record
@@ -91,14 +95,14 @@ type Page struct {
 // Add takes the record at rev, or nil if that one is not wanted, and reports
 // whether the page has room for more.
 func (p *Page) Add(rev int64, r *Record) bool {
-	const maxVisited, maxRecords, maxBytes = 4096, 256, 1 << 20
+	const maxVisited, maxRecords = 4096, 256
 	p.Through = rev
 	p.visited++
 	if r != nil {
 		p.Records = append(p.Records, r)
 		p.bytes += r.Size()
 	}
-	return p.visited < maxVisited && len(p.Records) < maxRecords && p.bytes < maxBytes
+	return p.visited < maxVisited && len(p.Records) < maxRecords && p.bytes < PageBytes
 }
 
 // ID tells the files of one database from those of another.

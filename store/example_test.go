@@ -1,0 +1,152 @@
+package store_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/logbook/logbook/store"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+func pod(name, node string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: name}, Spec: corev1.PodSpec{NodeName: node}}
+}
+
+func openPods() (*store.DB, *store.Collection[*corev1.Pod]) {
+	db := must(store.OpenMemory())
+	return db, must(store.NewCollection(db, store.Resource[*corev1.Pod]{APIVersion: "v1", Name: "pods"}))
+}
+
+func names(pods []*corev1.Pod) (names []string) {
+	for _, p := range pods {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+func Example() {
+	ctx := context.Background()
+	db := must(store.OpenMemory()) // or store.Open("./data")
+	defer db.Close()
+	pods := must(store.NewCollection(db, store.Resource[*corev1.Pod]{APIVersion: "v1", Name: "pods"}))
+
+	w := must(pods.Watch(ctx, "prod", metav1.ListOptions{}))
+	defer w.Stop()
+
+	web := must(pods.Create(ctx, pod("web", "")))
+	web.Spec.NodeName = "n1"
+	must(pods.Update(ctx, web))
+	_, err := pods.Update(ctx, web) // its version is stale now
+	fmt.Println("conflict:", apierrors.IsConflict(err))
+
+	for range 2 {
+		event := <-w.ResultChan()
+		fmt.Println(event.Type, event.Object.(*corev1.Pod).ResourceVersion)
+	}
+	// Output:
+	// conflict: true
+	// ADDED 2
+	// MODIFIED 3
+}
+
+// The three things that a version can be asked for.
+func ExampleCollection_Changes() {
+	ctx := context.Background()
+	db, pods := openPods()
+	defer db.Close()
+
+	must(pods.Create(ctx, pod("a", "")))
+	v := must(pods.Create(ctx, pod("b", ""))).ResourceVersion
+	must(pods.Create(ctx, pod("c", "")))
+
+	for _, match := range []metav1.ResourceVersionMatch{metav1.ResourceVersionMatchNotOlderThan, metav1.ResourceVersionMatchExact} {
+		list := must(pods.List(ctx, "prod", metav1.ListOptions{ResourceVersion: v, ResourceVersionMatch: match}))
+		fmt.Println(match, names(list.Items))
+	}
+	for change, err := range pods.Changes(ctx, "prod", v) {
+		fmt.Println("Changes", change.Type, must(change, err).Object.Name)
+	}
+	// Output:
+	// NotOlderThan [a b c]
+	// Exact [a b]
+	// Changes ADDED c
+}
+
+func ExampleCollection_List() {
+	ctx := context.Background()
+	db, pods := openPods()
+	defer db.Close()
+	for _, name := range []string{"a", "b", "c"} {
+		must(pods.Create(ctx, pod(name, "")))
+	}
+
+	first := must(pods.List(ctx, "prod", metav1.ListOptions{Limit: 2}))
+	must(pods.Delete(ctx, "prod", "c", nil)) // the pages keep to their snapshot
+	second := must(pods.List(ctx, "prod", metav1.ListOptions{Limit: 2, Continue: first.Continue}))
+	fmt.Println(names(first.Items), *first.RemainingItemCount, names(second.Items))
+	// Output: [a b] 1 [c]
+}
+
+func ExampleResource() {
+	ctx := context.Background()
+	db := must(store.OpenMemory())
+	defer db.Close()
+	pods := must(store.NewCollection(db, store.Resource[*corev1.Pod]{
+		APIVersion:    "v1",
+		Name:          "pods",
+		Fields:        map[string]func(*corev1.Pod) string{"spec.nodeName": func(p *corev1.Pod) string { return p.Spec.NodeName }},
+		IndexedFields: []string{"spec.nodeName"},
+	}))
+	must(pods.Create(ctx, pod("api", "n1")))
+	must(pods.Create(ctx, pod("web", "n2")))
+
+	for p, err := range pods.All(ctx, "", metav1.ListOptions{FieldSelector: "spec.nodeName=n2"}) {
+		fmt.Println(must(p, err).Name)
+	}
+	// Output: web
+}
+
+func ExampleDB_Transact() {
+	ctx := context.Background()
+	db, pods := openPods()
+	defer db.Close()
+	events := must(store.NewCollection(db, store.Resource[*corev1.Event]{APIVersion: "v1", Name: "events"}))
+	must(pods.Create(ctx, pod("web", "n1")))
+
+	// The Pod goes and the Event that says so appears, both or neither.
+	err := db.Transact(ctx, func(tx *store.Tx) error {
+		if _, err := pods.In(tx).Delete("prod", "web", nil); err != nil {
+			return err
+		}
+		_, err := events.In(tx).Create(&corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", GenerateName: "web."}, Reason: "Evicted"})
+		return err
+	})
+	fmt.Println(must(db.ResourceVersion(ctx)), err)
+	// Output: 4 <nil>
+}
+
+func ExampleCollection_ListWatch() {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	db, pods := openPods()
+	defer db.Close()
+	must(pods.Create(ctx, pod("web", "n1")))
+
+	informer := cache.NewSharedIndexInformer(pods.ListWatch("prod"), &corev1.Pod{}, 0, nil)
+	go informer.RunWithContext(ctx)
+	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
+	fmt.Println(informer.GetStore().ListKeys())
+	// Output: [prod/web]
+}

@@ -1,0 +1,304 @@
+package store_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/watch"
+	"pgregory.net/rapid"
+
+	"github.com/logbook/logbook/store"
+)
+
+func TestTheStoreAgreesWithTheModel(t *testing.T) {
+	tiny := []store.Option{store.WithRing(2, 1<<20), store.WithDecodedLimit(16 << 10)}
+	for name, config := range map[string]struct {
+		disk    bool
+		options []store.Option
+	}{
+		"memory":            {},
+		"disk":              {disk: true},
+		"memory, tiny ring": {options: tiny},
+		"disk, tiny ring":   {disk: true, options: tiny},
+	} {
+		t.Run(name, func(t *testing.T) {
+			parent := t.TempDir()
+			rapid.Check(t, func(t *rapid.T) {
+				m := &machine{model: model{floor: 1}, options: config.options}
+				if config.disk {
+					var err error
+					m.dir, err = os.MkdirTemp(parent, "")
+					require.NoError(t, err)
+				}
+				m.open(t)
+				defer func() { require.NoError(t, m.db.Close()) }()
+				t.Repeat(rapid.StateMachineActions(m))
+				m.ReadWatches(t)
+			})
+		})
+	}
+}
+
+// machine does each step to both a store and the model. Its exported methods are the steps.
+type machine struct {
+	model   model
+	dir     string
+	options []store.Option
+	db      *store.DB
+	events  *store.Collection[*corev1.Event]
+	watches []*followed
+}
+
+// followed is a watch, and how far it has been read.
+type followed struct {
+	watch   watch.Interface
+	filter  filter
+	through int
+	proven  int // the watch is known to have got this far; it may lag on changes that it skips
+	initial []string
+}
+
+var (
+	// "n-2/" sorts before "n/", which a comparison of namespaces alone would not give.
+	anyNamespace = rapid.SampledFrom([]string{"n", "n-2"})
+	anyValue     = rapid.SampledFrom([]string{"x", "y"})
+	anyEvent     = rapid.Custom(func(t *rapid.T) *corev1.Event {
+		e := newEvent(anyNamespace.Draw(t, "namespace"), rapid.SampledFrom([]string{"a", "ab", "b"}).Draw(t, "name"))
+		e.Reason, e.Type = anyValue.Draw(t, "reason"), anyValue.Draw(t, "type")
+		if rapid.Bool().Draw(t, "labelled") {
+			e.Labels = map[string]string{"app": anyValue.Draw(t, "app"), "tier": anyValue.Draw(t, "tier")}
+		}
+		return e
+	})
+	anyFilter = rapid.Custom(func(t *rapid.T) filter {
+		return filter{
+			namespace: rapid.SampledFrom([]string{"", "n", "n-2"}).Draw(t, "namespace"),
+			labels:    rapid.SampledFrom([]string{"", "", "", "app=x", "app=", "tier=x", "!app", "app in (x,y)"}).Draw(t, "labels"),
+			fields: rapid.SampledFrom([]string{
+				"", "", "", "reason=x", "reason!=x", "type=x", "reason=y,type=x", "metadata.name=a", "metadata.name=a,reason=x",
+				"metadata.namespace=n", "metadata.namespace=n,metadata.name=a", "metadata.name=n/a",
+			}).Draw(t, "fields"),
+		}
+	})
+)
+
+func (m *machine) open(t *rapid.T) {
+	var err error
+	m.db, err = openDB(m.dir, m.options...)
+	require.NoError(t, err)
+	m.events, err = store.NewCollection(m.db, eventResource())
+	require.NoError(t, err)
+}
+
+func (m *machine) anyRev(t *rapid.T) int {
+	return rapid.IntRange(max(1, m.model.floor-1), m.model.head()).Draw(t, "revision")
+}
+
+func (m *machine) Check(t *rapid.T) {
+	stats := m.db.Stats()
+	require.Equal(t, strconv.Itoa(m.model.head()), stats.Revision.String())
+	require.Equal(t, strconv.Itoa(m.model.floor), stats.Floor.String())
+	require.Len(t, m.model.at(m.model.head()), int(stats.Objects))
+	changesSomething := func(c modelChange) bool { return c.before != nil }
+	require.Equal(t, slices.ContainsFunc(m.model.changes[m.model.floor-1:], changesSomething), stats.HistoryBytes > 0)
+}
+
+func (m *machine) Write(t *rapid.T) {
+	for _, e := range rapid.SliceOfN(anyEvent, 1, 6).Draw(t, "events") {
+		got, err := m.events.Create(t.Context(), e)
+		if m.model.current(keyOf(e)) != nil {
+			require.True(t, apierrors.IsAlreadyExists(err), "%v", err)
+			got, err = m.events.Update(t.Context(), e)
+		}
+		require.NoError(t, err)
+		require.Equal(t, full(m.model.write(keyOf(e), e)), full(got))
+	}
+}
+
+func (m *machine) UpdateFromAVersion(t *rapid.T) {
+	e := withVersion(anyEvent.Draw(t, "event"), m.anyRev(t))
+	got, err := m.events.Update(t.Context(), e)
+	switch current := m.model.current(keyOf(e)); {
+	case current == nil:
+		require.True(t, apierrors.IsNotFound(err), "%v", err)
+	case current.ResourceVersion != e.ResourceVersion:
+		require.True(t, apierrors.IsConflict(err), "%v", err)
+	default:
+		require.Equal(t, full(m.model.write(keyOf(e), e)), full(got))
+	}
+}
+
+func (m *machine) GetAndDelete(t *rapid.T) {
+	e := anyEvent.Draw(t, "event")
+	current := m.model.current(keyOf(e))
+	got, err := m.events.Get(t.Context(), e.Namespace, e.Name)
+	require.Equal(t, current == nil, apierrors.IsNotFound(err))
+	require.Equal(t, full(current), full(got))
+
+	got, err = m.events.Delete(t.Context(), e.Namespace, e.Name, nil)
+	require.Equal(t, current == nil, apierrors.IsNotFound(err))
+	if current != nil {
+		require.Equal(t, full(m.model.write(keyOf(e), nil)), full(got))
+	}
+}
+
+// Transact creates the objects that are absent and deletes the others.
+func (m *machine) Transact(t *rapid.T) {
+	events, abort := rapid.SliceOfNDistinct(anyEvent, 1, 3, keyOf).Draw(t, "events"), rapid.Bool().Draw(t, "abort")
+	var results []*corev1.Event
+	err := m.db.Transact(t.Context(), func(tx *store.Tx) error {
+		for _, e := range events {
+			result, err := m.events.In(tx).Create(e)
+			if apierrors.IsAlreadyExists(err) {
+				result, err = m.events.In(tx).Delete(e.Namespace, e.Name, nil)
+			}
+			require.NoError(t, err)
+			results = append(results, result)
+		}
+		if abort {
+			return os.ErrInvalid
+		}
+		return nil
+	})
+	if abort {
+		require.Equal(t, os.ErrInvalid, err)
+		return
+	}
+	require.NoError(t, err)
+	for i, e := range events {
+		key := keyOf(e)
+		if m.model.current(key) != nil {
+			e = nil
+		}
+		require.Equal(t, full(m.model.write(key, e)), full(results[i]))
+	}
+}
+
+func (m *machine) ListInPagesBetweenWrites(t *rapid.T) {
+	f, rev := anyFilter.Draw(t, "filter"), m.model.head()
+	opts := f.options()
+	opts.Limit = rapid.Int64Range(0, 3).Draw(t, "limit")
+	if rapid.Bool().Draw(t, "exact") {
+		rev = m.anyRev(t)
+		opts.ResourceVersion, opts.ResourceVersionMatch = strconv.Itoa(rev), exact
+	}
+	var got []string
+	for {
+		page, err := m.events.List(t.Context(), f.namespace, opts)
+		if rev < m.model.floor {
+			require.True(t, apierrors.IsResourceExpired(err), "%v", err)
+			return
+		}
+		require.NoError(t, err)
+		require.Equal(t, strconv.Itoa(rev), page.ResourceVersion)
+		for _, e := range page.Items {
+			got = append(got, full(e))
+		}
+		want := m.model.list(f, rev)
+		if page.Continue == "" || f.labels+f.fields != "" {
+			require.Nil(t, page.RemainingItemCount)
+		} else {
+			require.EqualValues(t, len(want)-len(got), *page.RemainingItemCount)
+		}
+		if page.Continue == "" {
+			require.Equal(t, want, got)
+			return
+		}
+		require.Len(t, page.Items, int(opts.Limit))
+		opts.Continue, opts.ResourceVersion, opts.ResourceVersionMatch = page.Continue, "", ""
+		m.Write(t)
+		m.GetAndDelete(t)
+	}
+}
+
+func (m *machine) Changes(t *rapid.T) {
+	f, rev := filter{namespace: anyNamespace.Draw(t, "namespace")}, m.anyRev(t)
+	var got []string
+	for change, err := range m.events.Changes(t.Context(), f.namespace, strconv.Itoa(rev)) {
+		if rev < m.model.floor {
+			require.True(t, apierrors.IsResourceExpired(err), "%v", err)
+			return
+		}
+		require.NoError(t, err)
+		at, err := strconv.Atoi(change.Object.ResourceVersion)
+		require.NoError(t, err)
+		require.Equal(t, full(m.model.changes[at-2].before), full(change.Previous))
+		got = append(got, fmt.Sprint(change.Type, " ", full(change.Object)))
+	}
+	require.GreaterOrEqual(t, rev, m.model.floor)
+	require.Equal(t, m.model.events(f, rev), got)
+}
+
+func (m *machine) Watch(t *rapid.T) {
+	w := &followed{filter: anyFilter.Draw(t, "filter"), through: m.anyRev(t)}
+	version := strconv.Itoa(w.through)
+	if rapid.Bool().Draw(t, "from the state") {
+		version, w.through = "", m.model.head()
+		for _, item := range m.model.list(w.filter, w.through) {
+			w.initial = append(w.initial, "ADDED "+item)
+		}
+	}
+	m.begin(t, w, version)
+	if w.through < m.model.floor {
+		require.Equal(t, "ERROR 410", describe(next(t, w.watch)))
+		return
+	}
+	m.watches = append(m.watches, w)
+}
+
+func (m *machine) begin(t *rapid.T, w *followed, version string) {
+	opts := w.filter.options()
+	opts.ResourceVersion, w.proven = version, w.through
+	var err error
+	w.watch, err = m.events.Watch(t.Context(), w.filter.namespace, opts)
+	require.NoError(t, err)
+}
+
+func (m *machine) ReadWatches(t *rapid.T) {
+	m.watches = slices.DeleteFunc(m.watches, func(w *followed) (overtaken bool) {
+		for _, want := range append(w.initial, m.model.events(w.filter, w.through)...) {
+			event := next(t, w.watch)
+			if event.Type == watch.Error {
+				require.Equal(t, "ERROR 410", describe(event))
+				require.Less(t, w.proven, m.model.floor, "a 410 though nothing it needs is compacted")
+				return true
+			}
+			e := event.Object.(*corev1.Event)
+			require.Equal(t, want, fmt.Sprint(event.Type, " ", full(e)))
+			rev, _ := strconv.Atoi(e.ResourceVersion)
+			w.proven = max(w.proven, rev)
+		}
+		if w.proven < m.model.floor { // its 410 may be yet to come
+			w.watch.Stop()
+			return true
+		}
+		w.initial, w.through = nil, m.model.head()
+		return false
+	})
+}
+
+func (m *machine) Compact(t *rapid.T) {
+	rev := m.anyRev(t)
+	require.NoError(t, m.db.Compact(t.Context(), strconv.Itoa(rev)))
+	m.model.floor = max(m.model.floor, rev)
+}
+
+func (m *machine) Reopen(t *rapid.T) {
+	if m.dir == "" {
+		t.Skip("a memory store cannot be reopened")
+	}
+	m.ReadWatches(t)
+	require.NoError(t, m.db.Close())
+	m.open(t)
+	for _, w := range m.watches {
+		_, open := receive(t, w.watch)
+		require.False(t, open, "an event beyond those of the model")
+		m.begin(t, w, strconv.Itoa(w.through))
+	}
+}
