@@ -2,7 +2,6 @@ package cache_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/logbook/logbook/cache"
 	"github.com/logbook/logbook/rv"
@@ -19,7 +18,8 @@ func Example() {
 		cache.Entry[string]{Version: rv.FromRevision(3), Topics: []string{"prod"}, Value: "prod/web was created"},
 	)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	<-cursor.Ready()

@@ -96,6 +96,12 @@ func (r *reader) step(t *rapid.T, ring *cache.Ring[int64], batch int) bool {
 	return true
 }
 
+func (r *reader) drain(t *rapid.T, ring *cache.Ring[int64]) {
+	for due := true; due; {
+		due = r.step(t, ring, 8)
+	}
+}
+
 func TestEachCursorGetsItsEntriesOnceOrIsToldItFellOff(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		head := int64(1)
@@ -144,8 +150,7 @@ func TestEachCursorGetsItsEntriesOnceOrIsToldItFellOff(t *testing.T) {
 			},
 		})
 		for _, r := range readers {
-			for r.step(t, ring, 8) {
-			}
+			r.drain(t, ring)
 		}
 	})
 }

@@ -26,7 +26,8 @@ func errorOf[T any](_ T, err error) error {
 }
 
 func lastError[T any](items func(func(T, error) bool)) (last error) {
-	for _, last = range items {
+	for _, err := range items {
+		last = err
 	}
 	return last
 }

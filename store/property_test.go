@@ -28,13 +28,11 @@ func TestTheStoreAgreesWithTheModel(t *testing.T) {
 		"disk, tiny ring":   {disk: true, options: tiny},
 	} {
 		t.Run(name, func(t *testing.T) {
-			parent := t.TempDir()
+			newDir := t.TempDir
 			rapid.Check(t, func(t *rapid.T) {
 				m := &machine{model: model{floor: 1}, options: config.options}
 				if config.disk {
-					var err error
-					m.dir, err = os.MkdirTemp(parent, "")
-					require.NoError(t, err)
+					m.dir = newDir()
 				}
 				m.open(t)
 				defer func() { require.NoError(t, m.db.Close()) }()

@@ -38,7 +38,8 @@ type Resource[T codec.Object] struct {
 
 	// Fields are what a field selector can name, beyond metadata.name and
 	// metadata.namespace. A function must depend on the object alone and not
-	// alter it; it may be called from any goroutine.
+	// alter it; it may be called from any goroutine. If it panics, the list or
+	// watch that needed it fails.
 	Fields map[string]func(T) string
 	// IndexedFields and IndexedLabels speed up the lists and watches whose
 	// selector asks for one value of such a field or label. Indexes are built in
@@ -63,7 +64,7 @@ func (r *Resource[T]) complete() (schema.GroupVersion, error) {
 		return version, fmt.Errorf(`APIVersion is %q, and must be like "v1" or "example.com/v1"`, r.APIVersion)
 	}
 	if len(validation.IsDNS1123Label(r.Name)) > 0 {
-		return version, fmt.Errorf(`Name is %q, and must be a lower-case plural like "events"`, r.Name) //nolint:staticcheck // a field's name
+		return version, fmt.Errorf(`its Name is %q, and must be a lower-case plural like "events"`, r.Name)
 	}
 	if r.TTL < 0 {
 		return version, fmt.Errorf("TTL is %v, and must be positive, or 0 for none", r.TTL)
@@ -93,7 +94,7 @@ func (r *Resource[T]) completeFields() error {
 	fields := map[string]func(T) string{nameField: T.GetName, namespaceField: T.GetNamespace}
 	for name, value := range r.Fields {
 		if value == nil || fields[name] != nil {
-			return fmt.Errorf("Fields[%q] must be a function, for a field other than %s and %s", name, nameField, namespaceField)
+			return fmt.Errorf("the entry Fields[%q] must be a function, for a field other than %s and %s", name, nameField, namespaceField)
 		}
 		fields[name] = value
 	}

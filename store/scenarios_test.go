@@ -72,10 +72,12 @@ func TestNoCallerCanAlterWhatAnotherSees(t *testing.T) {
 		spoil(created)
 		spoil(f.get("a"))
 		spoil(f.list(options{}).Items[0])
-		for e := range f.events.All(t.Context(), "ns", options{}) {
+		for e, err := range f.events.All(t.Context(), "ns", options{}) {
+			require.NoError(t, err)
 			spoil(e)
 		}
-		for change := range f.events.Changes(t.Context(), "ns", "") {
+		for change, err := range f.events.Changes(t.Context(), "ns", "") {
+			require.NoError(t, err)
 			spoil(change.Object)
 		}
 

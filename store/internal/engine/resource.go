@@ -57,7 +57,8 @@ func (e *Engine) Resource(ctx context.Context, prefix string) (*Resource, error)
 	e.mu.Unlock()
 
 	r.survey.Do(func() {
-		for !r.surveyStep() {
+		for finished := false; !finished; {
+			finished = r.surveyStep()
 		}
 	})
 	return r, nil

@@ -28,9 +28,8 @@ const (
 
 // encodeFrame overwrites buf with the frame of g.
 func encodeFrame(buf []byte, s salt, g *record.Group) []byte {
-	frame := append(buf[:0], s[:]...)
-	frame = append(frame, make([]byte, groupOffset-len(s))...)
-	frame = g.Append(frame)
+	frame := g.Append(append(buf[:0], make([]byte, groupOffset)...))
+	copy(frame, s[:])
 	byteOrder.PutUint32(frame[lengthOffset:], uint32(len(frame)-groupOffset))
 	byteOrder.PutUint32(frame[checksumOffset:], crc32.Checksum(frame[lengthOffset:], castagnoli))
 	return frame

@@ -95,7 +95,14 @@ func (s *segment) grow(size int64) error {
 	h.Stamp++
 	h.Size = max(size, s.Size+min(s.Size, maxGrowth))
 	h.Size = (h.Size + blockSize - 1) / blockSize * blockSize
-	if err := s.writeDurably(make([]byte, h.Size-s.Size), s.Size); err != nil {
+	// One large write would leave large pages in the cache, each slower to sync.
+	zeros := make([]byte, 4*blockSize)
+	for offset := s.Size; offset < h.Size; offset += int64(len(zeros)) {
+		if _, err := s.file.WriteAt(zeros[:min(int64(len(zeros)), h.Size-offset)], offset); err != nil {
+			return err
+		}
+	}
+	if err := s.file.Sync(); err != nil {
 		return err
 	}
 	return s.writeHeader(h)

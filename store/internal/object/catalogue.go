@@ -86,8 +86,8 @@ func (c *catalogue) checkApart(prefix string) error {
 
 // hasObjects says yes if it cannot tell.
 func (c *catalogue) hasObjects(ctx context.Context, prefix string) bool {
-	for range c.engine.Scan(ctx, engine.Scope{Key: prefix}, "", c.engine.State().Head, 1) {
-		return true
+	for r, err := range c.engine.Scan(ctx, engine.Scope{Key: prefix}, "", c.engine.State().Head, 1) {
+		return r != nil || err != nil
 	}
 	return false
 }

@@ -1,0 +1,77 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    errcheck:
+      check-type-assertions: false
+    gocognit:
+      min-complexity: 25
+    misspell:
+      locale: ""
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    testifylint:
+      disable:
+        - require-error # an independent check should not hide the ones after it
+
+    # What each package may import. It keeps a program that uses only the store
+    # from linking an apiserver, client-go, gRPC or etcd. Tests are exempt.
+    depguard:
+      rules:
+        rv-and-codec:
+          list-mode: strict
+          files: ["${base-path}/rv/**", "${base-path}/codec/**", "!$test"]
+          allow: [$gostd, k8s.io/apimachinery]
+        cache:
+          list-mode: strict
+          files: ["${base-path}/cache/**", "!$test"]
+          allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
+        store:
+          list-mode: strict
+          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/cache
+            - github.com/logbook/logbook/store/internal
+            - go.etcd.io/bbolt
+            - github.com/google/btree
+        btree:
+          files: ["$all", "!${base-path}/store/internal/ordered/set.go"]
+          deny:
+            - pkg: github.com/google/btree
+              desc: it is archived, so it stays behind store/internal/ordered
+  exclusions:
+    rules:
+      - path: _test\.go
+        linters: [errcheck]
+        source: "^\\s*(defer|go) .*Close\\(\\)$"
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/logbook/logbook]

@@ -1,0 +1,27 @@
+# Flags for go test. CI passes -race.
+TESTFLAGS ?=
+# The seed of the property tests. 0 draws a new one for each run.
+export RAPID_SEED ?= 1
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+.PHONY: demo test bench lint
+
+# make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
+demo:
+	go run ./examples/quickstart $(if $(EVENTS),"$(EVENTS)")
+
+test:
+	go test $(TESTFLAGS) ./...
+
+bench:
+	go test -run '^$$' -bench . -benchmem -benchtime 3s -timeout 30m ./bench
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

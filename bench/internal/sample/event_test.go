@@ -1,0 +1,22 @@
+package sample_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/logbook/logbook/bench/internal/sample"
+	"github.com/logbook/logbook/codec"
+)
+
+func TestAnEventTakes600Bytes(t *testing.T) {
+	c, err := codec.New[*corev1.Event](corev1.SchemeGroupVersion.WithKind("Event"), codec.Protobuf)
+	require.NoError(t, err)
+	for _, i := range []int{0, 999_999} {
+		data, err := c.Encode(sample.Event(i))
+		require.NoError(t, err)
+		assert.Len(t, data, 600)
+	}
+}
