@@ -37,7 +37,7 @@ func NewCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 }
 
 func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T], error) {
-	if db == nil || db.store == nil {
+	if db == nil || db.engine() == nil {
 		return nil, errors.New("it needs a DB from Open or OpenMemory")
 	}
 	version, err := resource.complete()
@@ -53,25 +53,29 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 		return nil, fmt.Errorf("DeepCopyObject of %T returns a %T: the type needs one of its own", empty, empty.DeepCopyObject())
 	}
 
-	handle, err := db.store.NewHandle(context.Background(), object.Layout{
+	if resource.Codec == nil {
+		resource.Codec = typed
+	}
+	handle, err := db.store().NewHandle(context.Background(), object.Layout{
 		Prefix: resource.KeyPrefix,
 		Description: object.Description{
 			Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
 		},
-		Codec:   untyped[T]{typed},
+		Codec:   untyped[T]{resource.Codec, typed.Empty},
 		Indexes: resource.indexes(),
 	})
-	return &Collection[T]{store: db.store, handle: handle, resource: resource, group: version.Group}, err
+	return &Collection[T]{store: db.store(), handle: handle, resource: resource, group: version.Group}, err
 }
 
 // untyped is a codec as the object layer takes it.
 type untyped[T codec.Object] struct {
-	typed *codec.Codec[T]
+	typed Codec[T]
+	empty func() T
 }
 
 func (c untyped[T]) Encode(obj runtime.Object) ([]byte, error)  { return c.typed.Encode(obj.(T)) }
 func (c untyped[T]) Decode(data []byte) (runtime.Object, error) { return c.typed.Decode(data) }
-func (c untyped[T]) Empty() runtime.Object                      { return c.typed.Empty() }
+func (c untyped[T]) Empty() runtime.Object                      { return c.empty() }
 
 // Get returns the object as it is now.
 func (c *Collection[T]) Get(ctx context.Context, namespace, name string) (T, error) {
@@ -89,7 +93,7 @@ func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, re
 	if err != nil {
 		return none, err
 	}
-	r, err := c.store.Engine.Get(ctx, key, oldest.Revision())
+	r, err := c.store.Engine().Get(ctx, key, oldest.Revision())
 	if err != nil {
 		return none, err
 	}

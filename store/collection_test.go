@@ -289,3 +289,24 @@ func TestAStalledReaderOfLargeOldVersionsHoldsFewOfThem(t *testing.T) {
 	}
 	assert.Equal(t, 2*len(names), seen)
 }
+
+func TestAdmitDefaultsAndRefuses(t *testing.T) {
+	f := &fixture{t: t, resource: eventResource()}
+	f.resource.Admit = func(e, old *corev1.Event) (*corev1.Event, error) {
+		e = e.DeepCopy()
+		switch {
+		case e.Name == "renamed":
+			e.Name = "other"
+		case old == nil:
+			e.Count = 5
+		case e.Count < old.Count:
+			return nil, assert.AnError
+		}
+		return e, nil
+	}
+	f.open().create("a")
+	assert.EqualValues(t, 5, f.get("a").Count)
+	assert.Same(t, assert.AnError, errorOf(f.events.Update(t.Context(), newEvent("ns", "a"))))
+	assert.ErrorContains(t, errorOf(f.events.Create(t.Context(), newEvent("ns", "renamed"))), "the Admit function returned")
+	assert.Equal(t, "3", f.update("a"))
+}

@@ -134,3 +134,15 @@ func TestAReadOnlyDBNeitherWritesNorExpiresNorCompacts(t *testing.T) {
 func TestAnEmptyDatabaseIsSmall(t *testing.T) {
 	assert.InDelta(t, 250<<10, onDisk(t).db.Stats().DiskBytes, 150<<10)
 }
+
+func TestHistoryGivesWayBeforeItFillsTheDatabase(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := inMemory(t, store.WithSizeLimit(10_000))
+		f.create("a")
+		for range 1000 {
+			f.update("a")
+			synctest.Wait()
+		}
+		assert.Greater(t, f.db.Stats().HistoryBytes, int64(5000))
+	})
+}

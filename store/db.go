@@ -14,8 +14,14 @@ import (
 )
 
 // DB is a database. Its objects are reached through a [Collection].
-type DB struct {
-	store *object.Store
+type DB object.Store // so that the packages under store, and no others, can convert it
+
+func (db *DB) store() *object.Store {
+	return (*object.Store)(db)
+}
+
+func (db *DB) engine() *engine.Engine {
+	return db.store().Engine()
 }
 
 // Open opens the database in dir, creating both if need be. It checks all the
@@ -50,25 +56,22 @@ func OpenMemory(options ...Option) (*DB, error) {
 
 func open(log engine.Log, config object.Config) (*DB, error) {
 	s, err := object.Open(log, config)
-	if err != nil {
-		return nil, err
-	}
-	return &DB{store: s}, nil
+	return (*DB)(s), err
 }
 
 // Close finishes the writes under way, ends all watches and stops every
 // goroutine of the DB. A watch just closes, with no ERROR event, so its reader
 // can resume after the next Open. Closing twice does nothing.
 func (db *DB) Close() error {
-	return db.store.Engine.Close()
+	return db.engine().Close()
 }
 
 // ResourceVersion returns the version of the database as it is now.
 func (db *DB) ResourceVersion(ctx context.Context) (string, error) {
-	if err := db.store.Engine.Usable(ctx); err != nil {
+	if err := db.engine().Usable(ctx); err != nil {
 		return "", err
 	}
-	return rv.FromRevision(db.store.Engine.State().Head).String(), nil
+	return rv.FromRevision(db.engine().State().Head).String(), nil
 }
 
 // Compact makes resourceVersion the floor, and frees the history before it.
@@ -83,5 +86,5 @@ func (db *DB) Compact(ctx context.Context, resourceVersion string) error {
 	if floor.IsZero() {
 		return apierrors.NewBadRequest(fmt.Sprintf("cannot compact to %q: pass a resourceVersion that the store returned", resourceVersion))
 	}
-	return db.store.Engine.Compact(ctx, floor.Revision())
+	return db.engine().Compact(ctx, floor.Revision())
 }

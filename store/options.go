@@ -37,8 +37,8 @@ func ReadOnly() Option {
 	return Option{apply: func(c *object.Config) { c.ReadOnly = true }}
 }
 
-// WithRetention sets how long a replaced or deleted version is kept, at least.
-// The default is 5 minutes.
+// WithRetention sets how long a replaced or deleted version is kept, at least,
+// if the limits on size allow. The default is 5 minutes.
 func WithRetention(age time.Duration) Option {
 	return Option{func(c *object.Config) { c.Retention = age }, positive("WithRetention", age)}
 }
@@ -49,9 +49,10 @@ func WithHistoryLimit(bytes int64) Option {
 	return Option{func(c *object.Config) { c.HistoryLimit = bytes }, positive("WithHistoryLimit", bytes)}
 }
 
-// WithSizeLimit bounds live objects and history together. At the limit, creates
-// and updates fail with [ErrFull]; deletes and compaction still work. The
-// default is 8 GiB.
+// WithSizeLimit bounds live objects and history together. History is compacted
+// early once it takes three quarters of the room that live objects leave. At the
+// limit, creates and updates fail with [ErrFull]; deletes and compaction still
+// work. The default is 8 GiB.
 func WithSizeLimit(bytes int64) Option {
 	return Option{func(c *object.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes)}
 }

@@ -38,9 +38,9 @@ func (c *Collection[T]) planCreate(read reader, obj T) (object.Write, error) {
 		obj.SetUID(uuid.NewUUID())
 	}
 	if obj.GetCreationTimestamp().Time.IsZero() {
-		obj.SetCreationTimestamp(metav1.NewTime(c.store.Engine.Now()))
+		obj.SetCreationTimestamp(metav1.NewTime(c.store.Engine().Now()))
 	}
-	return c.handle.Put(key, nil, obj, c.resource.TTL)
+	return c.planPut(key, nil, obj)
 }
 
 // freeKey returns the key of a new object, naming it if it asks for that.
@@ -119,7 +119,32 @@ func (c *Collection[T]) planReplace(r *record.Record, was identity, obj T) (obje
 	}
 	obj.SetUID(was.uid)
 	obj.SetCreationTimestamp(was.created)
-	return c.handle.Put(r.Key, r, obj, c.resource.TTL)
+	return c.planPut(r.Key, r, obj)
+}
+
+func (c *Collection[T]) planPut(key string, current *record.Record, obj T) (w object.Write, err error) {
+	if c.resource.Admit != nil {
+		if obj, err = c.admit(key, current, obj); err != nil {
+			return w, err
+		}
+	}
+	return c.handle.Put(key, current, obj, c.resource.TTL)
+}
+
+func (c *Collection[T]) admit(key string, current *record.Record, obj T) (T, error) {
+	var old T
+	if current != nil {
+		stored, err := c.handle.Private(current)
+		if err != nil {
+			return obj, err
+		}
+		old = stored.(T)
+	}
+	obj, err := c.resource.Admit(obj, old)
+	if err == nil && (reflect.ValueOf(obj).IsNil() || c.join(obj.GetNamespace(), obj.GetName()) != key) {
+		err = apierrors.NewInternalError(fmt.Errorf("the Admit function returned no object, or another than %q", key))
+	}
+	return obj, err
 }
 
 func (c *Collection[T]) planDelete(read reader, namespace, name string, preconditions *metav1.Preconditions) (object.Write, error) {

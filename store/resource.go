@@ -33,6 +33,13 @@ type Resource[T codec.Object] struct {
 	// Format is how objects are written. It can be changed at any time, as
 	// every format is read.
 	Format codec.Format
+	// Codec, if set, is used in place of Format. It lets a collection show, as
+	// T, objects that are stored as another version.
+	Codec Codec[T]
+	// Admit, if set, sees each object about to be created or updated, with the
+	// one it replaces, or nil. It returns the object to store, or the error for
+	// the writer. It must alter neither argument, and keep the name and namespace.
+	Admit func(obj, old T) (T, error)
 	// TTL, if positive, deletes an object that long after its last change.
 	TTL time.Duration
 
@@ -50,6 +57,13 @@ type Resource[T codec.Object] struct {
 	// KeyPrefix is where the objects are kept, as they would be in etcd. The
 	// default is "/registry/<group>/<name>/", less the group if that is empty.
 	KeyPrefix string
+}
+
+// Codec turns objects into bytes that lack the resourceVersion, and back, as
+// [codec.Codec] does.
+type Codec[T codec.Object] interface {
+	Encode(T) ([]byte, error)
+	Decode([]byte) (T, error)
 }
 
 const (

@@ -43,7 +43,7 @@ type Stats struct {
 
 // Stats returns the current figures. It works on a closed DB too.
 func (db *DB) Stats() Stats {
-	s := db.store.Stats()
+	s := db.store().Stats()
 	return Stats{
 		Revision:     rv.FromRevision(s.Head),
 		Floor:        rv.FromRevision(s.Floor),

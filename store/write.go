@@ -44,9 +44,9 @@ func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, prec
 
 // write plans against the latest state and commits, until nobody comes between the two.
 func (c *Collection[T]) write(ctx context.Context, plan func(reader) (object.Write, error)) (none T, err error) {
-	latest := func(key string) (*record.Record, error) { return c.store.Engine.Get(ctx, key, 0) }
+	latest := func(key string) (*record.Record, error) { return c.store.Engine().Get(ctx, key, 0) }
 	for {
-		if err := c.store.Engine.Writable(ctx); err != nil {
+		if err := c.store.Engine().Writable(ctx); err != nil {
 			return none, err
 		}
 		w, err := plan(latest)

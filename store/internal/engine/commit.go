@@ -143,6 +143,13 @@ func (e *Engine) check(requests []*request) draft {
 	return d
 }
 
+// Holds reports whether every key is now as txn expects.
+func (e *Engine) Holds(txn Txn) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.holds(&txn, &draft{})
+}
+
 // holds reports whether every key is as txn expects, after the draft so far.
 func (e *Engine) holds(txn *Txn, d *draft) bool {
 	for _, op := range txn.Ops {
@@ -167,17 +174,19 @@ func (e *Engine) holds(txn *Txn, d *draft) bool {
 }
 
 func (d *draft) add(r *request) {
-	before := d.group.State
+	before, metaBefore := d.group.State, len(d.group.Meta)
 	for _, op := range r.txn.Ops {
 		if op.Action != Check {
 			d.addRecord(op)
 		}
 	}
 	for _, op := range r.txn.Meta {
-		d.addMeta(op)
+		if op.writes() {
+			d.addMeta(op)
+		}
 	}
 	d.group.Floor = max(d.group.Floor, r.txn.floor)
-	if d.group.State != before || len(r.txn.Meta) > 0 {
+	if d.group.State != before || len(d.group.Meta) > metaBefore {
 		d.writers++
 	}
 	d.size += int64(r.cost.bytes)
@@ -229,7 +238,7 @@ func (e *Engine) apply(d draft, syncTime time.Duration) (touched []*Resource) {
 	}
 	e.state = d.group.State
 	e.commits.add(d.writers, syncTime)
-	if e.index.Totals().HistoryBytes > e.config.HistoryLimit {
+	if e.index.Totals().HistoryBytes > e.historyLimit() {
 		e.compactor.pressure.raise()
 	}
 	return touched

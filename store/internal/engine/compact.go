@@ -90,13 +90,20 @@ func (e *Engine) compactInBackground(first time.Time) {
 	}
 }
 
+// historyLimit makes history give way before it fills the database, or one busy
+// resource would stop the writes of all. The caller holds mu.
+func (e *Engine) historyLimit() int64 {
+	room := max(e.config.SizeLimit-e.index.Totals().LiveBytes-e.meta.Bytes(), 0)
+	return min(e.config.HistoryLimit, room-room/4)
+}
+
 // compactDue frees the history that is too old or too much.
 func (e *Engine) compactDue() error {
 	const changesPerFloor = 32 * stepChanges
 	cutoff := e.Now().Add(-e.config.Retention).UnixMicro()
 	for {
 		e.mu.RLock()
-		keep := e.config.HistoryLimit
+		keep := e.historyLimit()
 		if e.index.Totals().HistoryBytes > keep {
 			keep -= keep / 4 // some room, or the next write would call for another round
 		}

@@ -7,6 +7,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -126,6 +127,11 @@ func (e *Engine) Usable(ctx context.Context) error {
 // ReadOnly reports whether all writes are refused.
 func (e *Engine) ReadOnly() bool {
 	return e.config.ReadOnly
+}
+
+// Logger returns where background work reports its failures.
+func (e *Engine) Logger() *slog.Logger {
+	return e.config.Logger
 }
 
 // State returns the head and the floor.

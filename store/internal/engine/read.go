@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"iter"
-	"slices"
 
 	"github.com/logbook/logbook/store/internal/index"
 	"github.com/logbook/logbook/store/internal/problem"
@@ -40,11 +39,30 @@ func (e *Engine) Meta(key string) record.Meta {
 	return e.meta.Get(key)
 }
 
-// MetaWithPrefix returns, in key order, the metadata entries whose keys have the prefix.
-func (e *Engine) MetaWithPrefix(prefix string) []record.Meta {
+// ScanMeta yields, in key order, the metadata entries whose keys have the
+// prefix. It reads in chunks, so they need not be of one moment.
+func (e *Engine) ScanMeta(prefix string) iter.Seq[record.Meta] {
+	return func(yield func(record.Meta) bool) {
+		for entries := e.metaChunk(prefix, ""); len(entries) > 0; {
+			for _, m := range entries {
+				if !yield(m) {
+					return
+				}
+			}
+			entries = e.metaChunk(prefix, entries[len(entries)-1].Key+"\x00")
+		}
+	}
+}
+
+func (e *Engine) metaChunk(prefix, start string) (entries []record.Meta) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return slices.Collect(e.meta.WithPrefix(prefix))
+	for m := range e.meta.Entries(prefix, start) {
+		if entries = append(entries, m); len(entries) == chunkKeys {
+			break
+		}
+	}
+	return entries
 }
 
 // GetAt yields the records that the keys had at rev, leaving out absent ones.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -48,6 +49,11 @@ type MetaOp struct {
 	Expiry int64
 }
 
+// writes reports whether op does more than compare.
+func (op MetaOp) writes() bool {
+	return !bytes.Equal(op.Value, op.Expect.Value) || op.Expiry != op.Expect.Expiry
+}
+
 // Txn is a transaction: all of it happens, or none. Each Put and Delete takes
 // the next revision, in order.
 type Txn struct {
@@ -85,6 +91,9 @@ func (t *Txn) validate(objectLimit int) (c cost, err error) {
 		c.grows = c.grows || op.Action == Put
 	}
 	for _, op := range t.Meta {
+		if !op.writes() {
+			continue
+		}
 		if err := metaKeys.add(op.Expect.Key); err != nil {
 			return c, err
 		}

@@ -48,10 +48,10 @@ func (x *Metadata) Get(key string) record.Meta {
 	return m
 }
 
-// WithPrefix yields, in key order, the entries whose keys have the prefix.
-func (x *Metadata) WithPrefix(prefix string) iter.Seq[record.Meta] {
+// Entries yields, in key order, the entries from start on whose keys have the prefix.
+func (x *Metadata) Entries(prefix, start string) iter.Seq[record.Meta] {
 	return func(yield func(record.Meta) bool) {
-		for m := range x.entries.From(record.Meta{Key: prefix}) {
+		for m := range x.entries.From(record.Meta{Key: max(prefix, start)}) {
 			if !strings.HasPrefix(m.Key, prefix) || !yield(m) {
 				return
 			}

@@ -21,17 +21,17 @@ func newBookmarkTimer(ctx context.Context, s *Store, timeout time.Duration) book
 	}
 	t := bookmarkTimer{store: s}
 	if timeout > lead {
-		t.lastCall = s.Engine.Now().Add(timeout - lead)
+		t.lastCall = s.engine.Now().Add(timeout - lead)
 	}
 	t.reset()
 	return t
 }
 
 func (t *bookmarkTimer) reset() {
-	now := t.store.Engine.Now()
+	now := t.store.engine.Now()
 	next := now.Add(t.store.bookmarkInterval)
 	if t.lastCall.After(now) && t.lastCall.Before(next) {
 		next = t.lastCall
 	}
-	t.due = t.store.Engine.At(next)
+	t.due = t.store.engine.At(next)
 }

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -49,21 +48,21 @@ func (c *catalogue) enter(ctx context.Context, prefix string, d Description) err
 	defer c.mu.Unlock()
 
 	entry := c.engine.Meta(cataloguePrefix + prefix)
-	if len(entry.Value) == 0 {
+	known, isOpen := c.opened[prefix]
+	switch isKnown := isOpen || json.Unmarshal(entry.Value, &known) == nil; {
+	case !isKnown:
 		if err := c.checkApart(prefix); err != nil {
 			return err
 		}
-	}
-	known, inUse := c.opened[prefix]
-	if !inUse && json.Unmarshal(entry.Value, &known) == nil && !known.fits(d) {
-		inUse = c.hasObjects(ctx, prefix)
-	}
-	if inUse && !known.fits(d) {
+	case known.fits(d): // perhaps as another API version, which changes nothing
+		c.opened[prefix] = known
+		return nil
+	case isOpen || c.hasObjects(ctx, prefix):
 		return fmt.Errorf("%q holds %v, not %v", prefix, known, d)
 	}
 
-	encoded, _ := json.Marshal(d) // strings and booleans always marshal
-	if !c.engine.ReadOnly() && !bytes.Equal(entry.Value, encoded) {
+	if !c.engine.ReadOnly() {
+		encoded, _ := json.Marshal(d) // strings and booleans always marshal
 		// Even a full database must open its collections, or nothing could be deleted.
 		txn := engine.Txn{Meta: []engine.MetaOp{{Expect: entry, Value: encoded}}, Essential: true}
 		if _, err := c.engine.Commit(ctx, txn); err != nil {
@@ -75,7 +74,7 @@ func (c *catalogue) enter(ctx context.Context, prefix string, d Description) err
 }
 
 func (c *catalogue) checkApart(prefix string) error {
-	for _, entry := range c.engine.MetaWithPrefix(cataloguePrefix + "/") {
+	for entry := range c.engine.ScanMeta(cataloguePrefix + "/") {
 		other := strings.TrimPrefix(entry.Key, cataloguePrefix)
 		if strings.HasPrefix(other, prefix) || strings.HasPrefix(prefix, other) {
 			return fmt.Errorf("the key prefix %q overlaps %q, which another resource has: choose another", prefix, other)

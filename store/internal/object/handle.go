@@ -49,7 +49,7 @@ func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
 	if err := s.catalogue.enter(ctx, layout.Prefix, layout.Description); err != nil {
 		return nil, err
 	}
-	resource, err := s.Engine.Resource(ctx, layout.Prefix)
+	resource, err := s.engine.Resource(ctx, layout.Prefix)
 	if err != nil {
 		return nil, err
 	}

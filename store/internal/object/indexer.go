@@ -27,7 +27,7 @@ type indexer struct {
 
 func startIndexer(ctx context.Context, h *Handle) (*indexer, error) {
 	x := &indexer{handle: h, progress: make(chan struct{})}
-	_, err := h.store.Engine.Go(ctx, func(ctx context.Context) {
+	_, err := h.store.engine.Go(ctx, func(ctx context.Context) {
 		for {
 			err := x.buildAndFollow(ctx)
 			x.update(func() { x.postings, x.lost = nil, true })
@@ -49,12 +49,12 @@ func (x *indexer) update(change func()) {
 
 func (x *indexer) buildAndFollow(ctx context.Context) error {
 	h := x.handle
-	all, rev := engine.Scope{Key: h.Prefix}, h.store.Engine.State().Head
+	all, rev := engine.Scope{Key: h.Prefix}, h.store.engine.State().Head
 	feed := h.Resource.Follow(all, rev)
 	defer feed.Close()
 
 	built := newPostings(len(h.Indexes))
-	for r, err := range h.store.Engine.Scan(ctx, all, "", rev, 0) {
+	for r, err := range h.store.engine.Scan(ctx, all, "", rev, 0) {
 		if err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func (x *indexer) candidates(ctx context.Context, q Query, rev int64) iter.Seq2[
 				x.handle.scan(ctx, q, rev)(yield)
 				return
 			}
-			for r, err := range x.handle.store.Engine.GetAt(ctx, rev, keys...) {
+			for r, err := range x.handle.store.engine.GetAt(ctx, rev, keys...) {
 				if !yield(r, err) || err != nil {
 					return
 				}

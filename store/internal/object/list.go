@@ -74,7 +74,7 @@ func (h *Handle) list(ctx context.Context, q Query) (Page, error) {
 		lastKey = r.Key
 	}
 	if page.Next != "" && q.Match == nil {
-		remaining, err := h.store.Engine.Remaining(ctx, snapshot, q.Start, page.Next, q.Limit)
+		remaining, err := h.store.engine.Remaining(ctx, snapshot, q.Start, page.Next, q.Limit)
 		page.Remaining = &remaining
 		return page, err
 	}
@@ -144,5 +144,5 @@ func (h *Handle) scan(ctx context.Context, q Query, rev int64) iter.Seq2[*record
 	if 0 < q.Limit && q.Limit < 1<<20 {
 		want = int(q.Limit) + 1 // one more tells whether there is a next page
 	}
-	return h.store.Engine.Scan(ctx, q.Scope, q.Start, rev, want)
+	return h.store.engine.Scan(ctx, q.Scope, q.Start, rev, want)
 }

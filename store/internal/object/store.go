@@ -24,10 +24,10 @@ func DefaultConfig() Config {
 	return Config{Config: engine.DefaultConfig(), DecodedLimit: 512 << 20, BookmarkInterval: time.Minute}
 }
 
-// Store is an engine, and what the handles on it share.
+// Store is an engine, and what the handles on it share. It has no exported
+// field, as store.DB is defined as this type.
 type Store struct {
-	Engine *engine.Engine
-
+	engine           *engine.Engine
 	catalogue        catalogue
 	decoded          *decodedCache
 	bookmarkInterval time.Duration
@@ -42,11 +42,16 @@ func Open(log engine.Log, config Config) (*Store, error) {
 		return nil, err
 	}
 	return &Store{
-		Engine:           e,
+		engine:           e,
 		catalogue:        catalogue{engine: e, opened: map[string]Description{}},
 		decoded:          newDecodedCache(config.DecodedLimit, e.IsLive),
 		bookmarkInterval: config.BookmarkInterval,
 	}, nil
+}
+
+// Engine returns the layer below.
+func (s *Store) Engine() *engine.Engine {
+	return s.engine
 }
 
 // Stats is what store.Stats reports.
@@ -59,5 +64,5 @@ type Stats struct {
 
 // Stats returns the current figures.
 func (s *Store) Stats() Stats {
-	return Stats{Stats: s.Engine.Stats(), DecodedBytes: s.decoded.size(), Watchers: s.watchers.Load(), Wakeups: s.wakeups.Load()}
+	return Stats{Stats: s.engine.Stats(), DecodedBytes: s.decoded.size(), Watchers: s.watchers.Load(), Wakeups: s.wakeups.Load()}
 }

@@ -47,7 +47,7 @@ func (w *watcher) Stop()                          { w.stop() }
 func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, error) {
 	const buffered = 16
 	w := &watcher{handle: h, query: q, events: make(chan watch.Event, buffered)}
-	e := h.store.Engine
+	e := h.store.engine
 	if q.Timeout > 0 {
 		w.timeout = e.At(e.Now().Add(q.Timeout))
 	}
@@ -78,10 +78,10 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 
 func (w *watcher) start(ctx context.Context) error {
 	h, q := w.handle, w.query
-	if err := h.store.Engine.Usable(ctx); err != nil {
+	if err := h.store.engine.Usable(ctx); err != nil {
 		return err
 	}
-	state, after := h.store.Engine.State(), q.Version.Revision()
+	state, after := h.store.engine.State(), q.Version.Revision()
 	switch {
 	case q.InitialEvents && after > state.Head:
 		return problem.TooNew(after, state.Head)
@@ -168,7 +168,7 @@ func (w *watcher) sendChange(ctx context.Context, c engine.Change) error {
 // sendProgress is called between batches, so all that the feed has returned has been sent.
 func (w *watcher) sendProgress(ctx context.Context) error {
 	w.reported = max(w.reported, w.feed.Progress())
-	if w.reported > w.handle.store.Engine.State().Head { // it is waiting for a future version
+	if w.reported > w.handle.store.engine.State().Head { // it is waiting for a future version
 		return nil
 	}
 	return w.sendBookmark(ctx, nil)

@@ -39,7 +39,7 @@ func (h *Handle) Put(key string, current *record.Record, obj runtime.Object, ttl
 	if current == nil || !bytes.Equal(data, current.Value) {
 		op.Action, op.Value = engine.Put, data
 		if ttl > 0 {
-			op.Expiry = h.store.Engine.Now().Add(ttl).UnixMicro()
+			op.Expiry = h.store.engine.Now().Add(ttl).UnixMicro()
 		}
 	}
 	return Write{Op: op, Object: stored}, nil
@@ -75,7 +75,7 @@ func Committed(last int64, writes ...Write) error {
 func (s *Store) Commit(ctx context.Context, w Write) (err error) {
 	var rev int64
 	if w.Changes() {
-		if rev, err = s.Engine.Commit(ctx, engine.Txn{Ops: []engine.Op{w.Op}}); err != nil {
+		if rev, err = s.engine.Commit(ctx, engine.Txn{Ops: []engine.Op{w.Op}}); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,66 @@
+package series
+
+import (
+	"context"
+	"strings"
+
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// audit brings the ledger and the Events back in line. It restores the total of
+// a survivor whose reporter has written past the ledger, and forgets the series
+// that have ended.
+func (e *Events) audit(ctx context.Context) error {
+	if err := e.auditEntries(ctx, seriesPrefix(e.config.KeyPrefix), auditSeries); err != nil {
+		return err
+	}
+	return e.auditEntries(ctx, namesPrefix(e.config.KeyPrefix), auditName)
+}
+
+func auditSeries(b *books, entry record.Meta) error {
+	survivor, err := b.survivor(strings.TrimPrefix(entry.Key, seriesPrefix(b.ledger.prefix))) // which opens, and so corrects, it
+	if survivor == nil && err == nil {
+		b.ledger.tx.SetMeta(entry.Key, nil)
+	}
+	return err
+}
+
+// auditName runs second, so a series that still has an entry is live.
+func auditName(b *books, entry record.Meta) error {
+	name, err := readEntry[nameEntry](b.ledger.tx, entry.Key)
+	if err == nil && len(b.ledger.tx.Meta(b.ledger.seriesKey(name.Series))) == 0 {
+		b.ledger.tx.SetMeta(entry.Key, nil)
+	}
+	return err
+}
+
+func (e *Events) auditEntries(ctx context.Context, prefix string, check func(*books, record.Meta) error) error {
+	var entries []record.Meta
+	checkSome := func() error {
+		var done int
+		_, err := e.withBooks(ctx, func(b *books) error {
+			for done = 0; done < len(entries) && b.bytes < batchBytes; done++ {
+				if err := check(b, entries[done]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		entries = entries[done:]
+		return err
+	}
+	for entry := range e.engine.ScanMeta(prefix) {
+		if entries = append(entries, entry); len(entries) < batchEvents {
+			continue
+		}
+		if err := checkSome(); err != nil {
+			return err
+		}
+	}
+	for len(entries) > 0 {
+		if err := checkSome(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package series
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+)
+
+// DefaultKey makes one series of the Events that have the same type, reason,
+// action, reporter, subject and related object, whatever the resourceVersions
+// of those two. The result is opaque.
+//
+// An Event with an eventTime is told apart by its action, so its note is left
+// out, and a series keeps its first note. An older-style Event has no action,
+// so its message counts, and each message is a series of its own.
+func DefaultKey(e *corev1.Event) string {
+	if e == nil {
+		return ""
+	}
+	key := appendParts(make([]byte, 0, 512), e.Type, e.Reason, e.Action,
+		e.ReportingController, e.ReportingInstance, e.Source.Component, e.Source.Host)
+	key = appendReference(key, &e.InvolvedObject)
+	key = appendReference(key, e.Related)
+	if e.EventTime.IsZero() {
+		key = appendParts(key, e.Message)
+	}
+	return string(key)
+}
+
+func appendReference(key []byte, r *corev1.ObjectReference) []byte {
+	if r == nil {
+		r = &corev1.ObjectReference{}
+	}
+	return appendParts(key, r.APIVersion, r.Kind, r.Namespace, r.Name, string(r.UID), r.FieldPath)
+}
+
+// appendParts gives each part its length, so that no text can pass for two parts.
+func appendParts(key []byte, parts ...string) []byte {
+	for _, part := range parts {
+		key = append(binary.AppendUvarint(key, uint64(len(part))), part...)
+	}
+	return key
+}
+
+// key is Config.Key, which may run where its author could not recover from a panic.
+func (e *Events) key(event *corev1.Event) (key string, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the key function panicked on an Event about %q: %v", event.InvolvedObject.Name, cause)
+		}
+	}()
+	return e.config.Key(event), nil
+}
+
+func (e *Events) sameKey(a, b *corev1.Event) (bool, error) {
+	first, err := e.key(a)
+	if err != nil {
+		return false, err
+	}
+	second, err := e.key(b)
+	return err == nil && first == second, err
+}
+
+// digest stands for a key in a namespace.
+type digest [16]byte
+
+func digestOf(namespace, key string) digest {
+	sum := sha256.Sum256(appendParts(make([]byte, 0, 512), namespace, key))
+	return digest(sum[:])
+}
+
+// seriesName is the name that recorders give a series. It follows from the key,
+// which is how they find the series again after a restart.
+func seriesName(subject string, d digest) string {
+	suffix := hex.EncodeToString(d[:10])
+	if name := subject + "." + suffix; len(content.IsDNS1123Subdomain(name)) == 0 {
+		return name
+	}
+	return suffix
+}

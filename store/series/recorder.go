@@ -1,0 +1,206 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/tools/reference"
+)
+
+// Reporter is who reports Events.
+type Reporter struct {
+	// Controller is its name, such as "example.com/autoscaler". It is required.
+	Controller string
+	// Instance tells its replicas apart. The default is the host's name.
+	Instance string
+	// Scheme gives the kinds of the objects that Events are about. The default
+	// is client-go's, which has the built-in kinds.
+	Scheme *runtime.Scheme
+}
+
+// Recorder counts occurrences and stores them as Events. It is an EventRecorder
+// of client-go's tools/events, and is safe for concurrent use.
+//
+// The first two occurrences of a series are durable when Eventf returns. Later
+// ones are counted in memory and written once in [Config.FlushInterval], so
+// close the recorder before the DB. An occurrence that cannot be stored is
+// logged and counted in [Stats.Dropped].
+type Recorder struct {
+	events    *Events
+	reporter  Reporter
+	coalescer *coalescer
+}
+
+// NewRecorder returns a recorder. One for the same reporter, in a later
+// process, goes on with the same series.
+func (e *Events) NewRecorder(reporter Reporter) (*Recorder, error) {
+	if problems := content.IsLabelKey(reporter.Controller); len(problems) > 0 {
+		return nil, fmt.Errorf(`the controller is %q, and must be a name like "example.com/autoscaler": %s`, reporter.Controller, problems[0])
+	}
+	if reporter.Instance == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return nil, fmt.Errorf("set the reporter's Instance, as the host has no name: %w", err)
+		}
+		reporter.Instance = clip(host, maxWordBytes)
+	}
+	if len(reporter.Instance) > maxWordBytes {
+		return nil, fmt.Errorf("the instance %q must have at most %d bytes", reporter.Instance, maxWordBytes)
+	}
+	if reporter.Scheme == nil {
+		reporter.Scheme = scheme.Scheme
+	}
+	c, err := startCoalescer(e)
+	if err != nil {
+		return nil, err
+	}
+	return &Recorder{events: e, reporter: reporter, coalescer: c}, nil
+}
+
+// Occurrence is one time that something happened.
+type Occurrence struct {
+	// Regarding is the object that it happened to, or a reference to it.
+	Regarding runtime.Object
+	// Related is a second object, or nil.
+	Related runtime.Object
+	// Type is Normal or Warning.
+	Type string
+	// Reason and Action are short CamelCase words: why, and what was done or tried.
+	Reason, Action string
+	// Note is for people. It is cut to 1,024 bytes.
+	Note        string
+	Annotations map[string]string
+}
+
+// Record stores an occurrence and returns once it is durable, or with the
+// reason why it is not. Each call is a write.
+func (r *Recorder) Record(ctx context.Context, o Occurrence) error {
+	t, err := r.tally(o, false)
+	if err != nil {
+		return err
+	}
+	return r.coalescer.writeNow(ctx, t)
+}
+
+// Eventf counts an occurrence.
+func (r *Recorder) Eventf(regarding, related runtime.Object, eventType, reason, action, note string, args ...any) {
+	r.AnnotatedEventf(regarding, related, nil, eventType, reason, action, note, args...)
+}
+
+// AnnotatedEventf is Eventf with annotations. A series keeps those of its first occurrence.
+func (r *Recorder) AnnotatedEventf(regarding, related runtime.Object, annotations map[string]string, eventType, reason, action, note string, args ...any) {
+	r.count(Occurrence{regarding, related, eventType, reason, action, fmt.Sprintf(note, args...), annotations}, false)
+}
+
+// Flush returns once every occurrence counted before the call is durable.
+func (r *Recorder) Flush(ctx context.Context) error {
+	return r.coalescer.flush(ctx)
+}
+
+// Close flushes and stops the recorder. Later occurrences are dropped.
+func (r *Recorder) Close() error {
+	return r.coalescer.close()
+}
+
+// Legacy returns the recorder as an EventRecorder of client-go's tools/record.
+// Its Events have a count and a lastTimestamp in place of a series.
+func (r *Recorder) Legacy() record.EventRecorder {
+	return legacyRecorder{r}
+}
+
+type legacyRecorder struct {
+	recorder *Recorder
+}
+
+func (l legacyRecorder) Event(object runtime.Object, eventType, reason, message string) {
+	l.recorder.count(Occurrence{Regarding: object, Type: eventType, Reason: reason, Note: message}, true)
+}
+
+func (l legacyRecorder) Eventf(object runtime.Object, eventType, reason, message string, args ...any) {
+	l.AnnotatedEventf(object, nil, eventType, reason, message, args...)
+}
+
+func (l legacyRecorder) AnnotatedEventf(object runtime.Object, annotations map[string]string, eventType, reason, message string, args ...any) {
+	l.recorder.count(Occurrence{Regarding: object, Type: eventType, Reason: reason, Note: fmt.Sprintf(message, args...), Annotations: annotations}, true)
+}
+
+func (r *Recorder) count(o Occurrence, legacy bool) {
+	t, err := r.tally(o, legacy)
+	if err != nil {
+		r.events.drop(1, o.Reason, err)
+		return
+	}
+	r.coalescer.add(t)
+}
+
+// tally returns the occurrence as a tally of one.
+func (r *Recorder) tally(o Occurrence, legacy bool) (tally, error) {
+	event, err := r.event(o)
+	if err != nil {
+		return tally{}, err
+	}
+	now := r.events.engine.Now()
+	if legacy {
+		event.Source = corev1.EventSource{Component: r.reporter.Controller, Host: r.reporter.Instance}
+		event.FirstTimestamp, event.LastTimestamp, event.Count = metav1.NewTime(now), metav1.NewTime(now), 1
+	} else {
+		event.EventTime, event.Message = metav1.NewMicroTime(now), clip(event.Message, maxNoteBytes)
+	}
+	key, err := r.events.key(event)
+	return tally{key: seriesKey{event.Namespace, key}, event: event, count: 1, last: now}, err
+}
+
+func (r *Recorder) event(o Occurrence) (*corev1.Event, error) {
+	if !isKnownType(o.Type) {
+		return nil, fmt.Errorf("the type is %q, and must be Normal or Warning", o.Type)
+	}
+	subject, err := r.reference(o.Regarding)
+	if err == nil && subject == nil {
+		err = errors.New("the occurrence regards no object")
+	}
+	if err != nil {
+		return nil, err
+	}
+	related, err := r.reference(o.Related)
+	if err != nil {
+		return nil, err
+	}
+	return &corev1.Event{
+		ObjectMeta:          metav1.ObjectMeta{Namespace: cmp.Or(subject.Namespace, metav1.NamespaceDefault), Annotations: o.Annotations},
+		InvolvedObject:      *subject,
+		Related:             related,
+		Type:                o.Type,
+		Reason:              o.Reason,
+		Action:              o.Action,
+		Message:             o.Note,
+		ReportingController: r.reporter.Controller,
+		ReportingInstance:   r.reporter.Instance,
+	}, nil
+}
+
+// reference returns nil for no object, be it a nil pointer.
+func (r *Recorder) reference(obj runtime.Object) (*corev1.ObjectReference, error) {
+	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+		return nil, nil
+	}
+	return reference.GetReference(r.reporter.Scheme, obj)
+}
+
+// clip cuts text to so many bytes, between characters.
+func clip(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes], "")
+}

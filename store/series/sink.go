@@ -1,0 +1,191 @@
+package series
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/record"
+)
+
+// Sink returns the sink for a broadcaster of client-go's tools/events.
+//
+// To its caller each name is an Event of its own, even once folded: a count that
+// it sends is that name's, and so is the one in the reply.
+func (e *Events) Sink() events.EventSink {
+	return sink[eventsv1.Event]{e, eventsv1.Resource("events"), e.admitV1, ToCore, ToV1}
+}
+
+// LegacySink is [Events.Sink] for a broadcaster of client-go's tools/record.
+func (e *Events) LegacySink() record.EventSink {
+	same := func(event *corev1.Event) *corev1.Event { return event }
+	return legacySink{sink[corev1.Event]{e, corev1.Resource("events"), e.admitCore, same, same}}
+}
+
+type legacySink struct {
+	sink sink[corev1.Event]
+}
+
+func (s legacySink) Create(event *corev1.Event) (*corev1.Event, error) {
+	return s.sink.Create(context.Background(), event)
+}
+
+func (s legacySink) Update(event *corev1.Event) (*corev1.Event, error) {
+	return s.sink.Update(context.Background(), event)
+}
+
+func (s legacySink) Patch(event *corev1.Event, patch []byte) (*corev1.Event, error) {
+	return s.sink.Patch(context.Background(), event, patch)
+}
+
+// sink serves the API whose Event is E.
+type sink[E corev1.Event | eventsv1.Event] struct {
+	events   *Events
+	resource schema.GroupResource
+	admit    admitter
+	toCore   func(*E) *corev1.Event
+	fromCore func(*corev1.Event) *E
+}
+
+func (s sink[E]) Create(ctx context.Context, given *E) (*E, error) {
+	return s.write(ctx, given, func(b *books, event *corev1.Event) (share, *corev1.Event, error) {
+		if event.Name == "" {
+			return s.create(b, event)
+		}
+		switch own, err := b.share(nameOf(event)); {
+		case err != nil:
+			return own, nil, err
+		case own.account != nil:
+			return s.recreate(b, own, event)
+		}
+		return s.create(b, event)
+	})
+}
+
+func (s sink[E]) create(b *books, event *corev1.Event) (share, *corev1.Event, error) {
+	named := *event
+	if named.Name == "" && named.GenerateName != "" { // the rules need a name, which the collection has yet to give
+		named.Name = named.GenerateName + "0"
+	}
+	admitted, err := s.admit(&named, nil)
+	if err != nil {
+		return share{}, nil, err
+	}
+	admitted.Name = event.Name
+	a, err := b.create(admitted)
+	if err != nil {
+		return share{}, nil, err
+	}
+	return share{a, nameOf(a.event), a.own}, a.event, nil
+}
+
+// recreate handles a create of a name that is in use. If it was folded, its
+// reporter is only saying again how often it has occurred.
+func (s sink[E]) recreate(b *books, own share, event *corev1.Event) (share, *corev1.Event, error) {
+	if own.isSurvivor() {
+		return own, nil, apierrors.NewAlreadyExists(s.resource, event.Name)
+	}
+	same, err := s.events.sameKey(own.account.event, event)
+	if err != nil {
+		return own, nil, err
+	}
+	if !same {
+		return s.create(b, event)
+	}
+	if event, err = s.admit(event, nil); err != nil {
+		return own, nil, err
+	}
+	count := max(own.count, int64(Count(event)))
+	return own, withCount(event, count, LastSeen(event)), b.setCount(own, count, LastSeen(event))
+}
+
+func (s sink[E]) Update(ctx context.Context, given *E) (*E, error) {
+	return s.replace(ctx, given, func(*corev1.Event) (*corev1.Event, error) { return s.toCore(given), nil })
+}
+
+// Patch applies a strategic merge patch.
+func (s sink[E]) Patch(ctx context.Context, given *E, patch []byte) (*E, error) {
+	return s.replace(ctx, given, func(current *corev1.Event) (*corev1.Event, error) {
+		var patched E
+		document, err := json.Marshal(s.fromCore(current))
+		if err == nil {
+			document, err = strategicpatch.StrategicMergePatch(document, patch, &patched)
+		}
+		if err == nil {
+			err = json.Unmarshal(document, &patched)
+		}
+		if err != nil {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("the patch of %q does not apply: %v", current.Name, err))
+		}
+		return s.toCore(&patched), nil
+	})
+}
+
+func (s sink[E]) replace(ctx context.Context, given *E, change func(*corev1.Event) (*corev1.Event, error)) (*E, error) {
+	return s.write(ctx, given, func(b *books, event *corev1.Event) (share, *corev1.Event, error) {
+		own, err := b.share(nameOf(event))
+		if err != nil {
+			return own, nil, err
+		}
+		if own.account == nil {
+			return own, nil, apierrors.NewNotFound(s.resource, event.Name)
+		}
+		current := ownView(own, event)
+		changed, err := change(current)
+		if err != nil {
+			return own, nil, err
+		}
+		if nameOf(changed) != own.name {
+			return own, nil, apierrors.NewBadRequest(fmt.Sprintf("a patch cannot rename %q to %q", own.name, nameOf(changed)))
+		}
+		if changed, err = s.admit(changed, current); err != nil {
+			return own, nil, err
+		}
+		if own.isSurvivor() {
+			own.account.rewrite(changed)
+		}
+		return own, changed, b.setCount(own, int64(Count(changed)), LastSeen(changed))
+	})
+}
+
+// ownView returns the Event as the reporter of one name knows it. Only its
+// count is kept of a folded name; the rest is what the reporter says it is.
+func ownView(own share, reported *corev1.Event) *corev1.Event {
+	switch {
+	case !own.isSurvivor():
+		return withCount(reported, own.count, LastSeen(reported))
+	case own.account.series != "":
+		return withCount(own.account.event, own.count, own.account.last)
+	}
+	return own.account.event
+}
+
+// write runs fn, which returns the share it wrote and the Event as its reporter
+// should see it, and makes the reply.
+func (s sink[E]) write(ctx context.Context, given *E, fn func(*books, *corev1.Event) (share, *corev1.Event, error)) (*E, error) {
+	if given == nil {
+		return nil, apierrors.NewBadRequest("the Event is nil")
+	}
+	var own share
+	var view *corev1.Event
+	_, err := s.events.withBooks(ctx, func(b *books) (err error) {
+		own, view, err = fn(b, s.toCore(given))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	stored := own.account.event
+	if own.account.series == "" {
+		return s.fromCore(stored), nil
+	}
+	view = view.DeepCopy()
+	view.ResourceVersion = stored.ResourceVersion
+	return s.fromCore(view), nil
+}
