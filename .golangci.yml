@@ -55,6 +55,18 @@ linters:
             - github.com/logbook/logbook/store/internal
             - go.etcd.io/bbolt
             - github.com/google/btree
+        series:
+          list-mode: strict
+          files: ["${base-path}/store/series/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/api/
+            - k8s.io/apimachinery
+            - k8s.io/client-go
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
         btree:
           files: ["$all", "!${base-path}/store/internal/ordered/set.go"]
           deny:

@@ -39,7 +39,7 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, t.db.Close()) }()
 
-	for _, step := range []func(context.Context) error{t.load, t.watch, t.list, t.changes, t.reopen, t.compact} {
+	for _, step := range []func(context.Context) error{t.load, t.watch, t.list, t.changes, t.reopen, t.compact, t.series} {
 		if err := step(ctx); err != nil {
 			return err
 		}

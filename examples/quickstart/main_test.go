@@ -39,6 +39,11 @@ func Example() {
 	//
 	// Compact to 12. A watch from 9 is now too old:
 	//   ERROR 410  too old resource version: 9 (12): older history has been compacted; list again for a current version
+	//
+	// Record one Event 10000 times. The first two are written at once, and the rest together:
+	//   ADDED     Unhealthy  count 1  version 13
+	//   MODIFIED  Unhealthy  count 2  version 14
+	//   MODIFIED  Unhealthy  count 10000  version 15
 }
 
 func runOn(t *testing.T, content string, out io.Writer) error {
