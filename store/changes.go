@@ -50,7 +50,7 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 		if err != nil {
 			return err
 		}
-		change, err := c.decodeChange(stored)
+		change, err := c.decodeChange(ctx, stored)
 		if err != nil || !yield(change, nil) {
 			return err
 		}
@@ -58,10 +58,10 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 	return nil
 }
 
-func (c *Collection[T]) decodeChange(stored engine.Change) (Change[T], error) {
+func (c *Collection[T]) decodeChange(ctx context.Context, stored engine.Change) (Change[T], error) {
 	change := Change[T]{Type: watch.Added, Time: time.UnixMicro(stored.Time)}
 	if stored.Prev != nil {
-		previous, err := c.handle.Private(stored.Prev)
+		previous, err := c.handle.Private(ctx, stored.Prev)
 		if err != nil {
 			return change, err
 		}
@@ -72,7 +72,7 @@ func (c *Collection[T]) decodeChange(stored engine.Change) (Change[T], error) {
 		change.Object.SetResourceVersion(rv.FromRevision(stored.Rev).String())
 		return change, nil
 	}
-	current, err := c.handle.Private(stored.Record)
+	current, err := c.handle.Private(ctx, stored.Record)
 	change.Object, _ = current.(T) // nil with an error
 	return change, err
 }

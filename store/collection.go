@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -77,6 +79,15 @@ func (c untyped[T]) Encode(obj runtime.Object) ([]byte, error)  { return c.typed
 func (c untyped[T]) Decode(data []byte) (runtime.Object, error) { return c.typed.Decode(data) }
 func (c untyped[T]) Empty() runtime.Object                      { return c.empty() }
 
+// Resource returns the collection's description, with its defaults filled in.
+func (c *Collection[T]) Resource() Resource[T] {
+	r := c.resource
+	r.Fields, r.IndexedFields, r.IndexedLabels = maps.Clone(r.Fields), slices.Clone(r.IndexedFields), slices.Clone(r.IndexedLabels)
+	delete(r.Fields, nameField)
+	delete(r.Fields, namespaceField)
+	return r
+}
+
 // Get returns the object as it is now.
 func (c *Collection[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	return c.GetNotOlderThan(ctx, namespace, name, "")
@@ -100,7 +111,7 @@ func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, re
 	if r == nil {
 		return none, c.notFound(name)
 	}
-	obj, err := c.handle.Shared(r)
+	obj, err := c.handle.Shared(ctx, r)
 	if err != nil {
 		return none, err
 	}

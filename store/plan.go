@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"strings"
@@ -17,9 +18,13 @@ import (
 	"github.com/logbook/logbook/store/internal/record"
 )
 
-// reader returns the record at a key, or nil. Each plan reads through one, so
-// the same rules serve a lone write and a transaction.
-type reader func(key string) (*record.Record, error)
+// reader is what a plan reads through, so that the same rules serve a lone
+// write and a transaction.
+type reader interface {
+	Context() context.Context
+	// Read returns the record at a key, or nil.
+	Read(key string) (*record.Record, error)
+}
 
 func (c *Collection[T]) planCreate(read reader, obj T) (object.Write, error) {
 	obj, err := editable(obj)
@@ -40,7 +45,7 @@ func (c *Collection[T]) planCreate(read reader, obj T) (object.Write, error) {
 	if obj.GetCreationTimestamp().Time.IsZero() {
 		obj.SetCreationTimestamp(metav1.NewTime(c.store.Engine().Now()))
 	}
-	return c.planPut(key, nil, obj)
+	return c.planPut(read.Context(), key, nil, obj)
 }
 
 // freeKey returns the key of a new object, naming it if it asks for that.
@@ -59,7 +64,7 @@ func (c *Collection[T]) freeKey(read reader, obj T) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if taken, err := read(key); taken == nil {
+		if taken, err := read.Read(key); taken == nil {
 			return key, err
 		}
 		if !generate || try == tries {
@@ -80,7 +85,7 @@ func (c *Collection[T]) planUpdate(read reader, obj T) (object.Write, error) {
 	if err != nil {
 		return object.Write{}, err
 	}
-	return c.planReplace(r, identityOf(current), obj)
+	return c.planReplace(read, r, identityOf(current), obj)
 }
 
 func (c *Collection[T]) planModify(read reader, namespace, name string, change func(T) error) (object.Write, error) {
@@ -99,10 +104,10 @@ func (c *Collection[T]) planModify(read reader, namespace, name string, change f
 		return object.Write{}, apierrors.NewBadRequest(fmt.Sprintf(
 			"Modify cannot move %q to %q: create the one and delete the other", r.Key, c.join(obj.GetNamespace(), obj.GetName())))
 	}
-	return c.planReplace(r, was, obj)
+	return c.planReplace(read, r, was, obj)
 }
 
-func (c *Collection[T]) planReplace(r *record.Record, was identity, obj T) (object.Write, error) {
+func (c *Collection[T]) planReplace(read reader, r *record.Record, was identity, obj T) (object.Write, error) {
 	version, err := rv.Parse(obj.GetResourceVersion())
 	if err != nil {
 		return object.Write{}, err
@@ -119,22 +124,22 @@ func (c *Collection[T]) planReplace(r *record.Record, was identity, obj T) (obje
 	}
 	obj.SetUID(was.uid)
 	obj.SetCreationTimestamp(was.created)
-	return c.planPut(r.Key, r, obj)
+	return c.planPut(read.Context(), r.Key, r, obj)
 }
 
-func (c *Collection[T]) planPut(key string, current *record.Record, obj T) (w object.Write, err error) {
+func (c *Collection[T]) planPut(ctx context.Context, key string, current *record.Record, obj T) (w object.Write, err error) {
 	if c.resource.Admit != nil {
-		if obj, err = c.admit(key, current, obj); err != nil {
+		if obj, err = c.admit(ctx, key, current, obj); err != nil {
 			return w, err
 		}
 	}
-	return c.handle.Put(key, current, obj, c.resource.TTL)
+	return c.handle.Put(ctx, key, current, obj, c.resource.TTL)
 }
 
-func (c *Collection[T]) admit(key string, current *record.Record, obj T) (T, error) {
+func (c *Collection[T]) admit(ctx context.Context, key string, current *record.Record, obj T) (T, error) {
 	var old T
 	if current != nil {
-		stored, err := c.handle.Private(current)
+		stored, err := c.handle.Private(ctx, current)
 		if err != nil {
 			return obj, err
 		}
@@ -164,14 +169,14 @@ func (c *Collection[T]) existing(read reader, namespace, name string) (_ *record
 	if err != nil {
 		return nil, none, err
 	}
-	r, err := read(key)
+	r, err := read.Read(key)
 	if err != nil {
 		return nil, none, err
 	}
 	if r == nil {
 		return nil, none, c.notFound(name)
 	}
-	obj, err := c.handle.Private(r)
+	obj, err := c.handle.Private(read.Context(), r)
 	if err != nil {
 		return nil, none, err
 	}

@@ -134,10 +134,10 @@ func (r *Resource[T]) fieldNames() string {
 func (r *Resource[T]) indexes() (indexes []object.Index) {
 	for _, name := range r.IndexedFields {
 		value := r.Fields[name]
-		indexes = append(indexes, func(obj runtime.Object) string { return value(obj.(T)) })
+		indexes = append(indexes, func(obj runtime.Object) (string, error) { return value(obj.(T)), nil })
 	}
 	for _, key := range r.IndexedLabels {
-		indexes = append(indexes, func(obj runtime.Object) string { return obj.(metav1.Object).GetLabels()[key] })
+		indexes = append(indexes, func(obj runtime.Object) (string, error) { return obj.(metav1.Object).GetLabels()[key], nil })
 	}
 	return indexes
 }

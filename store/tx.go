@@ -49,7 +49,7 @@ func (t TxCollection[T]) Get(namespace, name string) (none T, err error) {
 	if err := t.tx.Usable(t.collection.store); err != nil {
 		return none, err
 	}
-	_, obj, err := t.collection.existing(t.tx.Read, namespace, name)
+	_, obj, err := t.collection.existing(t.tx, namespace, name)
 	return obj, err
 }
 
@@ -74,7 +74,7 @@ func (t TxCollection[T]) write(plan func(reader) (object.Write, error)) (none T,
 	if err := t.tx.Usable(t.collection.store); err != nil {
 		return none, err
 	}
-	w, err := plan(t.tx.Read)
+	w, err := plan(t.tx)
 	if err != nil {
 		return none, err
 	}

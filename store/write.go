@@ -44,12 +44,11 @@ func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, prec
 
 // write plans against the latest state and commits, until nobody comes between the two.
 func (c *Collection[T]) write(ctx context.Context, plan func(reader) (object.Write, error)) (none T, err error) {
-	latest := func(key string) (*record.Record, error) { return c.store.Engine().Get(ctx, key, 0) }
 	for {
 		if err := c.store.Engine().Writable(ctx); err != nil {
 			return none, err
 		}
-		w, err := plan(latest)
+		w, err := plan(latest{ctx, c.store.Engine()})
 		if err != nil {
 			return none, err
 		}
@@ -61,3 +60,12 @@ func (c *Collection[T]) write(ctx context.Context, plan func(reader) (object.Wri
 		}
 	}
 }
+
+// latest is the reader of a lone write.
+type latest struct {
+	ctx    context.Context
+	engine *engine.Engine
+}
+
+func (l latest) Context() context.Context                { return l.ctx }
+func (l latest) Read(key string) (*record.Record, error) { return l.engine.Get(l.ctx, key, 0) }

@@ -18,11 +18,16 @@ func (e *Events) audit(ctx context.Context) error {
 }
 
 func auditSeries(b *books, entry record.Meta) error {
-	survivor, err := b.survivor(strings.TrimPrefix(entry.Key, seriesPrefix(b.ledger.prefix))) // which opens, and so corrects, it
-	if survivor == nil && err == nil {
+	id := strings.TrimPrefix(entry.Key, seriesPrefix(b.ledger.prefix))
+	switch survivor, err := b.survivor(id); { // which opens, and so corrects, it
+	case err != nil:
+		return err
+	case survivor == nil:
 		b.ledger.tx.SetMeta(entry.Key, nil)
+	case survivor.series != id: // point straight at it, so that no chain grows long
+		return b.ledger.setSeries(id, seriesEntry{Into: survivor.series})
 	}
-	return err
+	return nil
 }
 
 // auditName runs second, so a series that still has an entry is live.

@@ -3,7 +3,6 @@ package series
 import (
 	"context"
 	"errors"
-	"math"
 	"sync"
 	"time"
 
@@ -30,17 +29,22 @@ var errContended = errors.New("other writers keep coming first")
 // changed. fn may run many times. If it keeps losing to the other writers of
 // this package, they are made to wait: a busy series must not starve a fold or a flush.
 func (e *Events) withBooks(ctx context.Context, fn func(*books) error) (*books, error) {
-	const sharedTries = 3
-	b, err := e.tryBooks(ctx, e.writers.RLocker(), sharedTries, fn)
-	if errors.Is(err, errContended) {
-		return e.tryBooks(ctx, &e.writers, math.MaxInt, fn)
+	for round := 0; ; round++ {
+		// The lock is given up between rounds, as the winner may be a writer that never takes it.
+		lock := e.writers.RLocker()
+		if round%2 == 1 {
+			lock = &e.writers
+		}
+		if b, err := e.tryBooks(ctx, lock, fn); !errors.Is(err, errContended) {
+			return b, err
+		}
 	}
-	return b, err
 }
 
-func (e *Events) tryBooks(ctx context.Context, lock sync.Locker, tries int, fn func(*books) error) (b *books, err error) {
+func (e *Events) tryBooks(ctx context.Context, lock sync.Locker, fn func(*books) error) (b *books, err error) {
 	lock.Lock()
 	defer lock.Unlock()
+	tries := 3
 	err = e.db.Transact(ctx, func(tx *store.Tx) error {
 		if tries--; tries < 0 {
 			return errContended
@@ -95,10 +99,10 @@ func (b *books) open(event *corev1.Event) (*account, error) {
 		return a, err
 	}
 	a.series, a.others = id, series.Total-name.Count
-	if Count(event) == saturated(series.Total) && a.last.Equal(series.Last) {
+	if Count(event) == saturated(series.Total) && a.last.UnixMicro() == series.Last {
 		a.own = name.Count
 	} else {
-		a.last, a.changed = later(a.last, series.Last), true
+		a.last, a.changed = later(a.last, time.UnixMicro(series.Last)), true
 	}
 	return a, nil
 }
@@ -111,6 +115,7 @@ func (b *books) create(event *corev1.Event) (*account, error) {
 	}
 	a := &account{event: created, own: int64(Count(created)), last: LastSeen(created)}
 	b.accounts[nameOf(created)] = a
+	b.ledger.forgetName(nameOf(created)) // whatever it was part of before, it starts afresh
 	return a, nil
 }
 
@@ -186,6 +191,6 @@ func (b *books) enter(a *account) error {
 		return err
 	}
 	return b.ledger.setSeries(a.series, seriesEntry{
-		Namespace: a.event.Namespace, Name: a.event.Name, UID: a.event.UID, Total: a.total(), Last: LastSeen(a.event).UTC(),
+		Namespace: a.event.Namespace, Name: a.event.Name, UID: a.event.UID, Total: a.total(), Last: LastSeen(a.event).UnixMicro(),
 	})
 }

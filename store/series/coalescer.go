@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +37,7 @@ type coalescer struct {
 	queue  []*activeSeries // the same, in the order they fall due
 	bytes  int
 	closed bool
+	lost   error // why counts were first dropped, since the last flush
 }
 
 type activeSeries struct {
@@ -143,9 +145,17 @@ func (c *coalescer) writeNow(ctx context.Context, t tally) error {
 
 // failed keeps t for the next write if the cause may pass, and otherwise drops it.
 func (c *coalescer) failed(t tally, cause error) {
-	if !(errors.Is(cause, store.ErrFull) || apierrors.IsTooManyRequests(cause)) || !c.keep(t) {
-		c.events.drop(t.count, t.event.Reason, cause)
+	if mayPass := errors.Is(cause, store.ErrFull) || apierrors.IsTooManyRequests(cause); !mayPass || !c.keep(t) {
+		c.drop(t.count, t.event.Reason, cause)
 	}
+}
+
+func (c *coalescer) drop(occurrences int64, reason string, cause error) {
+	c.mu.Lock()
+	c.lost = cmp.Or(c.lost, fmt.Errorf("occurrences were dropped: %w", cause))
+	c.mu.Unlock()
+	c.events.dropped.Add(occurrences)
+	c.events.engine.Logger().Error("occurrences of an Event were dropped", "count", occurrences, "reason", reason, "error", cause)
 }
 
 func (c *coalescer) keep(t tally) bool {
@@ -164,7 +174,7 @@ func (c *coalescer) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			c.refuseMore()
-			_ = c.flush(context.Background()) // if the DB was closed first, this counts what is lost
+			_ = c.write(context.Background(), c.takeAll) // if the DB was closed first, this counts what is lost
 			return
 		case <-c.begun:
 		case <-c.nextDue():
@@ -217,7 +227,11 @@ func (c *coalescer) takeAll() (tallies []tally) {
 }
 
 func (c *coalescer) flush(ctx context.Context) error {
-	return c.write(ctx, c.takeAll)
+	err := c.write(ctx, c.takeAll)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err, c.lost = cmp.Or(c.lost, err), nil
+	return err
 }
 
 // write stores what take gives it, and returns the first failure. ctx bounds only

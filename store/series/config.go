@@ -13,7 +13,8 @@ type Config struct {
 	// TTL is how long an Event lasts after its last write. The default is an hour.
 	TTL time.Duration
 	// Budget bounds the encoded bytes of all Events. Past it they are deleted:
-	// Normal before Warning, and the least recently seen first. The default is 1 GiB.
+	// Normal before Warning, and the least recently seen first. The names that
+	// folding remembers may take as much again. The default is 1 GiB.
 	Budget int64
 	// Strict refuses an events.k8s.io/v1 series with a count of 1, as
 	// kube-apiserver does. Otherwise that count, which old clients send for the
@@ -43,8 +44,5 @@ func (c Config) complete() (Config, error) {
 	c.Budget = cmp.Or(c.Budget, 1<<30)
 	c.FlushInterval = cmp.Or(c.FlushInterval, time.Second)
 	c.KeyPrefix = cmp.Or(c.KeyPrefix, "/registry/events/")
-	if c.Key == nil {
-		c.Key = DefaultKey
-	}
 	return c, nil
 }

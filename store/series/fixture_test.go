@@ -73,9 +73,9 @@ func inMemory(t *testing.T, config series.Config, options ...store.Option) *fixt
 	return (&fixture{t: t, config: config, options: options}).open()
 }
 
-func onDisk(t *testing.T, config series.Config, options ...store.Option) *fixture {
+func onDisk(t *testing.T, config series.Config) *fixture {
 	t.Helper()
-	return (&fixture{t: t, dir: t.TempDir(), config: config, options: options}).open()
+	return (&fixture{t: t, dir: t.TempDir(), config: config}).open()
 }
 
 func (f *fixture) open() *fixture {

@@ -3,16 +3,9 @@ package series
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
+	"errors"
+	"fmt"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/uuid"
-
-	"github.com/logbook/logbook/rv"
 )
 
 // One transaction opens about this much at most, so that no writer waits long for it.
@@ -55,89 +48,41 @@ func (e *Events) Fold(ctx context.Context) (report FoldReport, err error) {
 		return report, err
 	}
 	report.Examined = c.examined
-	for pairs := c.pairs(); len(pairs) > 0; {
-		if pairs, err = e.foldSome(ctx, pairs, &report); err != nil {
-			return report, err
+	return report, errors.Join(e.foldAll(ctx, c.pairs(), &report), e.audit(ctx))
+}
+
+func (e *Events) foldAll(ctx context.Context, pairs []pair, report *FoldReport) error {
+	const entryOverhead = 100 // what a name takes in the ledger beyond itself, at most
+	for room := e.config.Budget - e.ledgerBytes(); len(pairs) > 0; {
+		if room <= 0 {
+			return fmt.Errorf("%d Events were left unfolded: the names already folded take as much as the budget, %d bytes, until their series end",
+				len(pairs), e.config.Budget)
 		}
-	}
-	return report, e.audit(ctx)
-}
-
-// census is the names of the stored Events, by key.
-type census struct {
-	byKey    map[digest]int // the index in groups
-	groups   [][]sighting
-	examined int64
-}
-
-type sighting struct {
-	name  types.NamespacedName
-	first int64 // in Unix microseconds
-}
-
-// takeCensus needs no single snapshot, as each fold checks its Events again. So
-// when compaction overtakes it, it goes on from where it was.
-func (e *Events) takeCensus(ctx context.Context, c *census) error {
-	var reached types.NamespacedName
-	for opts := (metav1.ListOptions{}); ; opts.Continue = (rv.Token{Start: reached.String() + "\x00"}).String() {
-		err := e.addToCensus(ctx, c, opts, &reached)
-		if !apierrors.IsResourceExpired(err) || c.examined == 0 {
-			return err
-		}
-	}
-}
-
-func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOptions, reached *types.NamespacedName) error {
-	for event, err := range e.unchecked.All(ctx, "", opts) {
+		done, err := e.foldSome(ctx, pairs, report)
 		if err != nil {
 			return err
 		}
-		key, err := e.key(event)
-		if err != nil {
-			return err
+		for _, p := range pairs[:done] {
+			room -= int64(entryOverhead + len(p.other.Namespace) + len(p.other.Name))
 		}
-		if event.Namespace != reached.Namespace { // a series lies within one, and the list is in their order
-			c.byKey = map[digest]int{}
-		}
-		*reached = nameOf(event)
-		first, _ := span(event)
-		c.add(digestOf(event.Namespace, key), sighting{*reached, first.UnixMicro()})
+		pairs = pairs[done:]
 	}
 	return nil
 }
 
-func (c *census) add(key digest, s sighting) {
-	i, known := c.byKey[key]
-	if !known {
-		i = len(c.groups)
-		c.byKey[key], c.groups = i, append(c.groups, nil)
-	}
-	c.groups[i] = append(c.groups[i], s)
-	c.examined++
-}
-
-// pair is an Event to fold, and the one to fold it into.
-type pair struct {
-	survivor, other *types.NamespacedName
-}
-
-func (c *census) pairs() (pairs []pair) {
-	for _, group := range c.groups {
-		slices.SortFunc(group, func(a, b sighting) int {
-			return cmp.Or(cmp.Compare(a.first, b.first), strings.Compare(a.name.Name, b.name.Name))
-		})
-		for i := 1; i < len(group); i++ {
-			pairs = append(pairs, pair{&group[0].name, &group[i].name})
-		}
-	}
-	return pairs
-}
-
-// foldSome folds the first pairs in one transaction, and returns the rest.
-func (e *Events) foldSome(ctx context.Context, pairs []pair, report *FoldReport) ([]pair, error) {
-	var done int
+// foldSome folds the first pairs in one transaction, and returns how many. Each
+// time it loses to another writer it tries fewer, and in the end it leaves one
+// that is rewritten without pause to the next fold.
+func (e *Events) foldSome(ctx context.Context, pairs []pair, report *FoldReport) (done int, err error) {
+	const mostTries = 16
+	tries := 0
 	b, err := e.withBooks(ctx, func(b *books) error {
-		for done = 0; done < len(pairs) && len(b.accounts) < batchEvents && b.bytes < batchBytes; done++ {
+		limit := max(batchEvents>>tries, 1)
+		if tries++; tries > mostTries {
+			done = 1
+			return nil
+		}
+		for done = 0; done < len(pairs) && len(b.accounts) < limit && b.bytes < batchBytes; done++ {
 			if err := e.foldPair(b, pairs[done]); err != nil {
 				return err
 			}
@@ -145,7 +90,7 @@ func (e *Events) foldSome(ctx context.Context, pairs []pair, report *FoldReport)
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	for _, a := range b.opened {
 		if a.gone {
@@ -154,7 +99,7 @@ func (e *Events) foldSome(ctx context.Context, pairs []pair, report *FoldReport)
 			e.folded.Add(1)
 		}
 	}
-	return pairs[done:], nil
+	return done, nil
 }
 
 func (e *Events) foldPair(b *books, p pair) error {
@@ -176,7 +121,7 @@ func (e *Events) foldPair(b *books, p pair) error {
 	}
 
 	if survivor.series == "" {
-		survivor.series = string(uuid.NewUUID())
+		survivor.series = newSeriesID(e.engine.State().Head)
 		if err := b.enter(survivor); err != nil { // so that the rest of the transaction can find it
 			return err
 		}

@@ -167,3 +167,71 @@ func TestAPanicInTheKeyIsAnError(t *testing.T) {
 	f.createV1(v1Event("a", 0, 1))
 	assert.ErrorContains(t, errorOf(f.events.Fold(t.Context())), "the key function panicked")
 }
+
+func TestANameUsedAgainHasNothingToDoWithItsOldSeries(t *testing.T) {
+	f, ctx := inMemory(t, series.Config{}), t.Context()
+	f.createV1(v1Event("a", 0, 2), v1Event("b", 10, 50), v1Event("c", 20, 3))
+	f.fold()
+	sink := f.events.Sink()
+
+	unrelated := v1Event("b", 10, 1)
+	unrelated.Reason = "Unhealthy"
+	assert.True(t, apierrors.IsNotFound(errorOf(sink.Patch(ctx, unrelated, seriesPatch(2, noon)))))
+	require.NoError(t, errorOf(sink.Create(ctx, unrelated)))
+	require.NoError(t, errorOf(f.events.Core().Delete(ctx, "ns", "b", nil)))
+	assert.True(t, apierrors.IsNotFound(errorOf(sink.Patch(ctx, v1Event("b", 10, 2), seriesPatch(2, noon)))))
+	assert.Equal(t, map[string]int32{"a": 55}, f.counts())
+
+	// The survivor's reporter has adopted a reply, so it recreates it with the same UID.
+	recreated := v1Event("a", 0, 3)
+	recreated.UID = f.only().UID
+	require.NoError(t, errorOf(f.events.Core().Delete(ctx, "ns", "a", nil)))
+	require.NoError(t, errorOf(sink.Create(ctx, recreated)))
+	require.NoError(t, errorOf(sink.Create(ctx, v1Event("c", 20, 4))))
+	require.NoError(t, errorOf(sink.Patch(ctx, recreated, seriesPatch(4, second(30)))))
+	assert.Equal(t, map[string]int32{"a": 4, "c": 4}, f.counts())
+}
+
+func TestAFoldLeavesAnEventThatIsRewrittenWithoutPause(t *testing.T) {
+	f := &fixture{t: t}
+	f.config.Key = func(e *corev1.Event) string {
+		if e.Name == "busy" {
+			require.NoError(t, errorOf(f.events.Core().Modify(t.Context(), "ns", "busy", func(e *corev1.Event) error { e.Count++; return nil })))
+		}
+		return ""
+	}
+	f.open().create(legacyEvent("a", 0, 1), legacyEvent("busy", 1, 1), legacyEvent("c", 2, 1))
+	assert.EqualValues(t, 1, f.fold().Folded)
+	assert.Equal(t, []string{"a", "busy"}, names(f.all()))
+}
+
+func TestEverEarlierEventsAndAbsurdTimesFoldIntoNoChain(t *testing.T) {
+	f := inMemory(t, series.Config{})
+	for round := range 20 {
+		event := legacyEvent(fmt.Sprint("e", round), -round, 1)
+		event.LastTimestamp.Time = time.Unix(noon.UnixMilli(), 0)
+		f.create(event)
+		f.fold()
+	}
+	assert.Equal(t, map[string]int32{"e19": 20}, f.counts())
+
+	targets := map[string]int{}
+	for entry := range (*object.Store)(f.db).Engine().ScanMeta("series/ids/") {
+		targets[string(entry.Value)]++
+	}
+	assert.Len(t, targets, 2, "the series, and the others all pointing straight at it")
+}
+
+func TestTheLedgerIsBoundedByTheBudget(t *testing.T) {
+	f := inMemory(t, series.Config{Budget: 20_000})
+	var err error
+	for i := 0; i < 1000 && err == nil; i++ {
+		f.create(legacyEvent(fmt.Sprint("e", i), i, 1))
+		_, err = f.events.Fold(t.Context())
+	}
+	require.ErrorContains(t, err, "left unfolded")
+
+	require.NoError(t, errorOf(f.events.Core().Delete(t.Context(), "ns", "e0", nil)))
+	f.fold()
+	assert.Zero(t, f.ledgerEntries())
+}

@@ -48,6 +48,9 @@ func appendParts(key []byte, parts ...string) []byte {
 
 // key is Config.Key, which may run where its author could not recover from a panic.
 func (e *Events) key(event *corev1.Event) (key string, err error) {
+	if e.config.Key == nil {
+		return DefaultKey(event), nil
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the key function panicked on an Event about %q: %v", event.InvolvedObject.Name, cause)
@@ -75,10 +78,12 @@ func digestOf(namespace, key string) digest {
 
 // seriesName is the name that recorders give a series. It follows from the key,
 // which is how they find the series again after a restart.
-func seriesName(subject string, d digest) string {
-	suffix := hex.EncodeToString(d[:10])
-	if name := subject + "." + suffix; len(content.IsDNS1123Subdomain(name)) == 0 {
-		return name
+func (e *Events) seriesName(key seriesKey, subject string) string {
+	d := digestOf(key.namespace, key.key)
+	name := hex.EncodeToString(d[:10])
+	// A user's key may make one series of several subjects.
+	if readable := subject + "." + name; e.config.Key == nil && len(content.IsDNS1123Subdomain(readable)) == 0 {
+		return readable
 	}
-	return suffix
+	return name
 }

@@ -1,9 +1,9 @@
 package series
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,8 +35,8 @@ type seriesEntry struct {
 	UID       types.UID `json:"uid,omitempty"`
 	// What was last written to it. If it says otherwise, its reporter has since
 	// written its own count there, past the ledger.
-	Total int64     `json:"total,omitempty"`
-	Last  time.Time `json:"last,omitzero"`
+	Total int64 `json:"total,omitempty"`
+	Last  int64 `json:"last,omitempty"` // in Unix microseconds
 }
 
 // ledger is the ledger as one transaction sees it.
@@ -77,8 +77,28 @@ func (l ledger) setName(name types.NamespacedName, entry nameEntry) error {
 	return writeEntry(l.tx, l.nameKey(name), entry)
 }
 
+func (l ledger) forgetName(name types.NamespacedName) {
+	l.tx.SetMeta(l.nameKey(name), nil)
+}
+
 func (l ledger) setSeries(id string, entry seriesEntry) error {
 	return writeEntry(l.tx, l.seriesKey(id), entry)
+}
+
+// newSeriesID returns an ID that sorts with the latest ones, so that a fold
+// writes few pages of the disk.
+func newSeriesID(head int64) string {
+	return fmt.Sprintf("%x-%s", head, rand.Text()[:10])
+}
+
+// ledgerBytes returns the size of the whole ledger.
+func (e *Events) ledgerBytes() (bytes int64) {
+	for _, prefix := range []string{namesPrefix(e.config.KeyPrefix), seriesPrefix(e.config.KeyPrefix)} {
+		for entry := range e.engine.ScanMeta(prefix) {
+			bytes += int64(entry.Size())
+		}
+	}
+	return bytes
 }
 
 type ledgerEntry interface {

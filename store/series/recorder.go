@@ -103,7 +103,8 @@ func (r *Recorder) AnnotatedEventf(regarding, related runtime.Object, annotation
 	r.count(Occurrence{regarding, related, eventType, reason, action, fmt.Sprintf(note, args...), annotations}, false)
 }
 
-// Flush returns once every occurrence counted before the call is durable.
+// Flush returns once every occurrence counted before the call is durable. It
+// fails if any has been dropped since the last flush.
 func (r *Recorder) Flush(ctx context.Context) error {
 	return r.coalescer.flush(ctx)
 }
@@ -138,7 +139,7 @@ func (l legacyRecorder) AnnotatedEventf(object runtime.Object, annotations map[s
 func (r *Recorder) count(o Occurrence, legacy bool) {
 	t, err := r.tally(o, legacy)
 	if err != nil {
-		r.events.drop(1, o.Reason, err)
+		r.coalescer.drop(1, o.Reason, err)
 		return
 	}
 	r.coalescer.add(t)

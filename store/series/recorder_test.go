@@ -178,7 +178,7 @@ func TestNothingIsDroppedUncounted(t *testing.T) {
 		r.Eventf(web, nil, "Normal", "NoAction", "", "")
 	}
 	backOff(r, 5)
-	require.ErrorContains(t, r.Flush(t.Context()), "action: Required value")
+	require.ErrorContains(t, r.Flush(t.Context()), "occurrences were dropped: the occurrence regards no object")
 	assert.EqualValues(t, 8, f.events.Stats().Dropped)
 	assert.Equal(t, map[string]int32{"BackOff": 5}, f.countsBy(byReason))
 
@@ -186,8 +186,10 @@ func TestNothingIsDroppedUncounted(t *testing.T) {
 	backOff(r, 1)
 	assert.EqualValues(t, 9, f.events.Stats().Dropped)
 
-	backOff(f.recorder(), 4) // the first is written at once
+	r = f.recorder()
+	backOff(r, 4) // the first is written at once
 	require.NoError(t, f.db.Close())
+	require.ErrorIs(t, r.Close(), store.ErrClosed)
 	assert.EqualValues(t, 12, f.events.Stats().Dropped)
 }
 
@@ -229,4 +231,14 @@ func TestSeriesBeyondTheRecordersMemoryAreWrittenThrough(t *testing.T) {
 	for reason, count := range f.countsBy(byReason) {
 		assert.EqualValues(t, repeats, count, reason)
 	}
+}
+
+func TestAKeyCanMakeOneSeriesOfManySubjects(t *testing.T) {
+	f := inMemory(t, series.Config{Key: byReason})
+	r := f.recorder()
+	for i := range 6 {
+		r.Eventf(&corev1.ObjectReference{Namespace: "ns", Name: fmt.Sprint("p", i)}, nil, "Warning", "BackOff", "Restart", "")
+	}
+	require.NoError(t, r.Close())
+	assert.EqualValues(t, 6, series.Count(f.only()))
 }

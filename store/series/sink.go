@@ -2,13 +2,14 @@ package series
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/tools/record"
@@ -112,29 +113,42 @@ func (s sink[E]) Update(ctx context.Context, given *E) (*E, error) {
 // Patch applies a strategic merge patch.
 func (s sink[E]) Patch(ctx context.Context, given *E, patch []byte) (*E, error) {
 	return s.replace(ctx, given, func(current *corev1.Event) (*corev1.Event, error) {
-		var patched E
-		document, err := json.Marshal(s.fromCore(current))
-		if err == nil {
-			document, err = strategicpatch.StrategicMergePatch(document, patch, &patched)
-		}
-		if err == nil {
-			err = json.Unmarshal(document, &patched)
-		}
+		patched, err := applyPatch(s.fromCore(current), patch)
 		if err != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("the patch of %q does not apply: %v", current.Name, err))
 		}
-		return s.toCore(&patched), nil
+		return s.toCore(patched), nil
 	})
+}
+
+// applyPatch does not take the Event through JSON text, which would alter a note
+// that was cut in the middle of a character.
+func applyPatch[E corev1.Event | eventsv1.Event](event *E, patch []byte) (_ *E, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // strategicpatch panics on an object where it expects a key
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	var changes map[string]any
+	if err := json.Unmarshal(patch, &changes); err != nil {
+		return nil, err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(event)
+	if err != nil {
+		return nil, err
+	}
+	if content, err = strategicpatch.StrategicMergeMapPatch(content, changes, event); err != nil {
+		return nil, err
+	}
+	var patched E
+	return &patched, runtime.DefaultUnstructuredConverter.FromUnstructured(content, &patched)
 }
 
 func (s sink[E]) replace(ctx context.Context, given *E, change func(*corev1.Event) (*corev1.Event, error)) (*E, error) {
 	return s.write(ctx, given, func(b *books, event *corev1.Event) (share, *corev1.Event, error) {
-		own, err := b.share(nameOf(event))
+		own, err := s.existingShare(b, event)
 		if err != nil {
 			return own, nil, err
-		}
-		if own.account == nil {
-			return own, nil, apierrors.NewNotFound(s.resource, event.Name)
 		}
 		current := ownView(own, event)
 		changed, err := change(current)
@@ -152,6 +166,21 @@ func (s sink[E]) replace(ctx context.Context, given *E, change func(*corev1.Even
 		}
 		return own, changed, b.setCount(own, int64(Count(changed)), LastSeen(changed))
 	})
+}
+
+// existingShare is a 404 if the name has no share, or if it was another Event
+// that was folded under it. An older-style Event may change its message, and so
+// its key, and is taken at its word.
+func (s sink[E]) existingShare(b *books, event *corev1.Event) (share, error) {
+	own, err := b.share(nameOf(event))
+	exists := own.account != nil
+	if err == nil && exists && !own.isSurvivor() && !event.EventTime.IsZero() {
+		exists, err = s.events.sameKey(own.account.event, event)
+	}
+	if err == nil && !exists {
+		err = apierrors.NewNotFound(s.resource, event.Name)
+	}
+	return own, err
 }
 
 // ownView returns the Event as the reporter of one name knows it. Only its

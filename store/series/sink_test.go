@@ -149,10 +149,19 @@ func TestWhatASinkRefuses(t *testing.T) {
 	assert.True(t, apierrors.IsInvalid(errorOf(sink.Patch(ctx, event, []byte(`{"note": "another"}`)))))
 	assert.True(t, apierrors.IsBadRequest(errorOf(sink.Patch(ctx, event, []byte(`{"series": [`)))))
 	assert.True(t, apierrors.IsBadRequest(errorOf(sink.Patch(ctx, event, []byte(`{"metadata": {"name": "b"}}`)))))
+	assert.True(t, apierrors.IsBadRequest(errorOf(sink.Patch(ctx, event, []byte(`{"$retainKeys": [{}]}`)))))
 	assert.True(t, apierrors.IsBadRequest(errorOf(f.events.LegacySink().Create(nil))))
 	assert.Equal(t, []string{"ADDED a x1"}, f.changes(""))
 
 	created.Series = v1Event("a", 0, 2).Series
 	require.NoError(t, errorOf(sink.Update(ctx, created)))
 	assert.True(t, apierrors.IsConflict(errorOf(sink.Update(ctx, created))))
+}
+
+func TestANoteCutInsideACharacterCanStartASeries(t *testing.T) {
+	f, event := inMemory(t, series.Config{}), v1Event("a", 0, 1)
+	event.Note = "café"[:4]
+	f.createV1(event)
+	require.NoError(t, errorOf(f.events.Sink().Patch(t.Context(), event, seriesPatch(2, second(1)))))
+	assert.Equal(t, event.Note, f.only().Message)
 }

@@ -37,10 +37,7 @@ func (e *Events) addTallies(ctx context.Context, tallies ...tally) (repeated boo
 }
 
 func (e *Events) addTally(b *books, t tally) (*account, error) {
-	name := types.NamespacedName{
-		Namespace: t.key.namespace,
-		Name:      seriesName(t.event.InvolvedObject.Name, digestOf(t.key.namespace, t.key.key)),
-	}
+	name := types.NamespacedName{Namespace: t.key.namespace, Name: e.seriesName(t.key, t.event.InvolvedObject.Name)}
 	own, err := b.share(name)
 	if err != nil {
 		return nil, err
@@ -54,9 +51,4 @@ func (e *Events) addTally(b *books, t tally) (*account, error) {
 		return nil, err
 	}
 	return b.create(event)
-}
-
-func (e *Events) drop(occurrences int64, reason string, cause error) {
-	e.dropped.Add(occurrences)
-	e.engine.Logger().Error("occurrences of an Event were dropped", "count", occurrences, "reason", reason, "error", cause)
 }

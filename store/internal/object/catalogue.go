@@ -41,22 +41,24 @@ type catalogue struct {
 	opened map[string]Description
 }
 
-// enter records what is at prefix. It refuses to put one resource inside
+// enter records what is at a prefix. As a rule it refuses to put one resource inside
 // another, and to change the kind or the scope of one that is in use.
-func (c *catalogue) enter(ctx context.Context, prefix string, d Description) error {
+func (c *catalogue) enter(ctx context.Context, layout Layout) error {
+	prefix, d := layout.Prefix, layout.Description
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	entry := c.engine.Meta(cataloguePrefix + prefix)
 	known, isOpen := c.opened[prefix]
 	switch isKnown := isOpen || json.Unmarshal(entry.Value, &known) == nil; {
+	case isKnown && known.fits(d): // perhaps as another API version, which changes nothing
+		c.opened[prefix] = known
+		return nil
+	case layout.Authoritative:
 	case !isKnown:
 		if err := c.checkApart(prefix); err != nil {
 			return err
 		}
-	case known.fits(d): // perhaps as another API version, which changes nothing
-		c.opened[prefix] = known
-		return nil
 	case isOpen || c.hasObjects(ctx, prefix):
 		return fmt.Errorf("%q holds %v, not %v", prefix, known, d)
 	}

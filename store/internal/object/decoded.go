@@ -9,9 +9,10 @@ import (
 )
 
 type decodedID struct {
-	handle *Handle
-	rev    int64 // of the record
-	as     int64 // the version that the object shows
+	handle  *Handle
+	rev     int64 // of the record
+	as      int64 // the version that the object shows
+	wrapped bool  // it is a [WatchQuery.Wrap] of the object, which is kept only while it is recent
 }
 
 type decoded struct {
@@ -58,23 +59,28 @@ func (c *decodedCache) get(id decodedID) runtime.Object {
 	return s.entries[id].object
 }
 
-func (c *decodedCache) put(id decodedID, r *record.Record, obj runtime.Object) {
+// put returns obj, or the one that a racing call has put.
+func (c *decodedCache) put(id decodedID, r *record.Record, obj runtime.Object) runtime.Object {
 	// Go cannot weigh an object. Typed ones come to less than this, unstructured ones to more.
 	size := 256 + 4*int64(len(r.Value))
 	if size > c.shardBudget {
-		return
+		return obj
 	}
 	s := c.shard(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	if _, raced := s.entries[id]; raced {
-		return
+	if first, raced := s.entries[id]; raced {
+		return first.object
+	}
+	if id.handle.lifetime.Err() != nil {
+		return obj
 	}
 	s.bytes += size
 	s.newest = max(s.newest, id.as)
 	c.evict(s)
 	s.entries[id] = decoded{obj, r.Key, size}
+	return obj
 }
 
 func (c *decodedCache) evict(s *decodedShard) {
@@ -89,10 +95,24 @@ func (c *decodedCache) evict(s *decodedShard) {
 		if sampled++; sampled > samples && !full {
 			return
 		}
-		if full || id.as < s.newest-recentRevs && !c.isLive(entry.key, id.rev) {
+		if full || id.as < s.newest-recentRevs && (id.wrapped || !c.isLive(entry.key, id.rev)) {
 			delete(s.entries, id)
 			s.bytes -= entry.size
 		}
+	}
+}
+
+func (c *decodedCache) drop(h *Handle) {
+	for i := range c.shards {
+		s := &c.shards[i]
+		s.mu.Lock()
+		for id, entry := range s.entries {
+			if id.handle == h {
+				delete(s.entries, id)
+				s.bytes -= entry.size
+			}
+		}
+		s.mu.Unlock()
 	}
 }
 

@@ -2,16 +2,11 @@ package object
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/record"
 )
 
 // Codec turns objects into bytes that lack the resourceVersion, and back.
@@ -22,14 +17,26 @@ type Codec interface {
 	Empty() runtime.Object
 }
 
+// Transformer changes an object's bytes on their way to and from the log, as
+// encryption does.
+type Transformer interface {
+	ToStorage(ctx context.Context, key string, plain []byte) ([]byte, error)
+	// FromStorage also says whether the value should be written again, even if unchanged.
+	FromStorage(ctx context.Context, key string, stored []byte) (plain []byte, stale bool, err error)
+}
+
 // Index gives the value by which a secondary index finds an object.
-type Index func(runtime.Object) string
+type Index func(runtime.Object) (string, error)
 
 // Layout says where a handle's objects are and how to read them.
 type Layout struct {
 	Prefix      string
 	Description Description
+	// Authoritative makes the catalogue take the description, whatever it had.
+	Authoritative bool
+
 	Codec       Codec
+	Transformer Transformer // nil for none
 	Indexes     []Index
 }
 
@@ -39,14 +46,16 @@ type Handle struct {
 	Layout
 	Resource *engine.Resource
 
-	store   *Store
-	indexer func() (*indexer, error)       // started on first use
-	router  func() (*engine.Router, error) // likewise
+	store    *Store
+	lifetime context.Context
+	end      context.CancelFunc
+	indexer  func() (*indexer, error)       // started on first use
+	router   func() (*engine.Router, error) // likewise
 }
 
 // NewHandle returns a handle on the resource at layout.Prefix.
 func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
-	if err := s.catalogue.enter(ctx, layout.Prefix, layout.Description); err != nil {
+	if err := s.catalogue.enter(ctx, layout); err != nil {
 		return nil, err
 	}
 	resource, err := s.engine.Resource(ctx, layout.Prefix)
@@ -54,74 +63,15 @@ func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
 		return nil, err
 	}
 	h := &Handle{Layout: layout, Resource: resource, store: s}
-	h.indexer = sync.OnceValues(func() (*indexer, error) { return startIndexer(context.Background(), h) })
-	h.router = sync.OnceValues(func() (*engine.Router, error) { return resource.Route(context.Background(), h.topicsOf) })
+	h.lifetime, h.end = context.WithCancel(context.Background())
+	h.indexer = sync.OnceValues(func() (*indexer, error) { return startIndexer(h.lifetime, h) })
+	h.router = sync.OnceValues(func() (*engine.Router, error) { return resource.Route(h.lifetime, h.topicsOf) })
 	return h, nil
 }
 
-// UnreadableError says that a stored value does not decode.
-type UnreadableError struct {
-	Key string
-	Rev int64
-	Err error
-}
-
-func (e *UnreadableError) Error() string {
-	return fmt.Sprintf("the object at %q, version %d, is unreadable: %v", e.Key, e.Rev, e.Err)
-}
-
-func (e *UnreadableError) Unwrap() error {
-	return e.Err
-}
-
-// Status makes e an API error.
-func (e *UnreadableError) Status() metav1.Status {
-	return metav1.Status{Status: metav1.StatusFailure, Code: 500, Reason: metav1.StatusReasonStoreReadError, Message: e.Error()}
-}
-
-// Shared returns the object in r, which nobody may alter, and keeps it decoded.
-func (h *Handle) Shared(r *record.Record) (runtime.Object, error) {
-	return h.sharedAs(r, r.Rev)
-}
-
-// sharedAs gives the object another version, as the event of its deletion does.
-func (h *Handle) sharedAs(r *record.Record, rev int64) (runtime.Object, error) {
-	id := decodedID{h, r.Rev, rev}
-	if obj := h.store.decoded.get(id); obj != nil {
-		return obj, nil
-	}
-	obj, err := h.decode(r, rev)
-	if err != nil {
-		return nil, err
-	}
-	h.store.decoded.put(id, r, obj)
-	return obj, nil
-}
-
-// Private returns the object in r for the caller to keep. It is for a read that
-// is not likely to be repeated, and leaves nothing decoded.
-func (h *Handle) Private(r *record.Record) (runtime.Object, error) {
-	if obj := h.store.decoded.get(decodedID{h, r.Rev, r.Rev}); obj != nil {
-		return obj.DeepCopyObject(), nil
-	}
-	return h.decode(r, r.Rev)
-}
-
-func (h *Handle) decode(r *record.Record, rev int64) (runtime.Object, error) {
-	obj, err := h.Codec.Decode(r.Value)
-	if err == nil {
-		err = setVersion(obj, rev)
-	}
-	if err != nil {
-		return nil, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
-	}
-	return obj, nil
-}
-
-func setVersion(obj runtime.Object, rev int64) error {
-	accessor, err := meta.Accessor(obj)
-	if err == nil {
-		accessor.SetResourceVersion(rv.FromRevision(rev).String())
-	}
-	return err
+// Close ends the handle's watches and drops its indexes and decoded objects.
+// The resource stays as it is.
+func (h *Handle) Close() {
+	h.end()
+	h.store.decoded.drop(h)
 }

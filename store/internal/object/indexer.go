@@ -58,7 +58,7 @@ func (x *indexer) buildAndFollow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		built.apply(x.index(r))
+		built.apply(x.index(ctx, r))
 	}
 	x.update(func() { x.postings, x.through, x.lost = built, rev, false })
 
@@ -74,7 +74,7 @@ func (x *indexer) buildAndFollow(ctx context.Context) error {
 		}
 		batch := make([]indexed, len(changes))
 		for i, c := range changes {
-			batch[i], rev = x.index(c.Record), c.Rev
+			batch[i], rev = x.index(ctx, c.Record), c.Rev
 		}
 		x.update(func() {
 			for _, change := range batch {
@@ -85,12 +85,12 @@ func (x *indexer) buildAndFollow(ctx context.Context) error {
 	}
 }
 
-func (x *indexer) index(r *record.Record) indexed {
+func (x *indexer) index(ctx context.Context, r *record.Record) indexed {
 	if r.Deleted {
 		return indexed{key: r.Key}
 	}
 	var values []string
-	obj, err := x.handle.Private(r)
+	obj, err := x.handle.Private(ctx, r)
 	if err == nil {
 		values, err = x.handle.indexValues(r, obj)
 	}

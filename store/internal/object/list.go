@@ -19,6 +19,8 @@ type Query struct {
 	Exact bool
 	Start string // the least key
 	Limit int64  // no limit unless positive
+	// Skip, if set, hears of each unreadable object in a List, and says whether to go on.
+	Skip func(error) bool
 }
 
 // Page is the answer to a query.
@@ -40,7 +42,7 @@ func mayRetry(err error, try int) bool {
 	return err != nil && try < tries && apierrors.IsResourceExpired(err)
 }
 
-// List answers q.
+// List answers q. With an error it returns the items before it.
 func (h *Handle) List(ctx context.Context, q Query) (Page, error) {
 	for try := 1; ; try++ {
 		if page, err := h.list(ctx, q); q.Exact || !mayRetry(err, try) {
@@ -64,8 +66,8 @@ func (h *Handle) list(ctx context.Context, q Query) (Page, error) {
 			page.Next = lastKey + "\x00"
 			break
 		}
-		obj, err := q.pick(r, h.Shared)
-		if err != nil {
+		obj, err := q.pick(ctx, r, h.Shared)
+		if err != nil && (q.Skip == nil || !q.Skip(err)) {
 			return page, err
 		}
 		if obj != nil {
@@ -114,7 +116,7 @@ func (h *Handle) stream(ctx context.Context, q Query, yield func(runtime.Object,
 	for r, err := range h.candidates(ctx, q, snapshot.Rev) {
 		var obj runtime.Object
 		if err == nil {
-			obj, err = q.pick(r, h.Private)
+			obj, err = q.pick(ctx, r, h.Private)
 		}
 		if err != nil {
 			return yielded, err

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 
@@ -30,8 +31,8 @@ func (t Term) topic() string {
 }
 
 // pick returns the object in r, as read gives it, or nil if s does not match it.
-func (s Selection) pick(r *record.Record, read func(*record.Record) (runtime.Object, error)) (_ runtime.Object, err error) {
-	obj, err := read(r)
+func (s Selection) pick(ctx context.Context, r *record.Record, read func(context.Context, *record.Record) (runtime.Object, error)) (_ runtime.Object, err error) {
+	obj, err := read(ctx, r)
 	if err != nil || s.Match == nil {
 		return obj, err
 	}
@@ -46,7 +47,9 @@ func (h *Handle) indexValues(r *record.Record, obj runtime.Object) (_ []string, 
 	defer survivePanic(r, &err)
 	values := make([]string, len(h.Indexes))
 	for i, index := range h.Indexes {
-		values[i] = index(obj)
+		if values[i], err = index(obj); err != nil {
+			return nil, err
+		}
 	}
 	return values, nil
 }

@@ -65,6 +65,11 @@ func (tx *Tx) Usable(s *Store) error {
 	return nil
 }
 
+// Context returns the context of the transaction.
+func (tx *Tx) Context() context.Context {
+	return tx.ctx
+}
+
 // Read returns the record at key, or nil. One that tx has staged has no revision.
 func (tx *Tx) Read(key string) (*record.Record, error) {
 	if k := tx.keys[key]; k != nil {

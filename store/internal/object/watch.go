@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/rv"
@@ -20,6 +22,12 @@ type WatchQuery struct {
 	rv.Watch
 	Bookmarks bool
 	Timeout   time.Duration // none unless positive
+	// Nudge, if set, returns a channel that is closed when a bookmark is wanted.
+	Nudge func() <-chan struct{}
+	// Wrap, if set, is given the shared object of each change, once for all the
+	// handle's watchers, which must pass the same function. A watcher is then sent
+	// a DeepCopyObject of the result, which can be much cheaper than the object's.
+	Wrap func(runtime.Object) runtime.Object
 }
 
 // errEnded says that a watch was stopped or timed out, which is no failure.
@@ -37,6 +45,7 @@ type watcher struct {
 	reported int64            // the revision it began at, or of its last bookmark
 	timeout  <-chan time.Time // nil for none
 	bookmark bookmarkTimer
+	nudged   <-chan struct{} // nil for never
 }
 
 func (w *watcher) ResultChan() <-chan watch.Event { return w.events }
@@ -55,12 +64,20 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 		w.bookmark = newBookmarkTimer(ctx, h.store, q.Timeout)
 	}
 
+	if q.Nudge != nil {
+		w.nudged = q.Nudge()
+	}
+
 	// The starting point is fixed before Watch returns, so no later write is missed.
 	startErr := w.start(ctx)
 	h.store.watchers.Add(1)
 	var err error
 	w.stop, err = e.Go(ctx, func(ctx context.Context) {
 		defer w.finish()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(h.lifetime, cancel)()
+
 		err := startErr
 		if err == nil {
 			err = w.run(ctx)
@@ -123,6 +140,9 @@ func (w *watcher) run(ctx context.Context) (err error) {
 		case <-w.bookmark.due:
 			w.bookmark.reset()
 			err = w.sendProgress(ctx)
+		case <-w.nudged:
+			w.nudged = w.query.Nudge()
+			err = w.sendProgress(ctx)
 		case <-w.timeout:
 			return errEnded
 		case <-ctx.Done():
@@ -136,7 +156,7 @@ func (w *watcher) sendInitialEvents(ctx context.Context) error {
 	h, q := w.handle, w.query
 	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.reported) {
 		if err == nil {
-			err = w.sendChange(ctx, engine.Change{Record: r})
+			err = w.sendChange(ctx, engine.Change{Record: r}, nil) // nobody else is likely to want it now
 		}
 		if err != nil {
 			return err
@@ -151,18 +171,30 @@ func (w *watcher) sendInitialEvents(ctx context.Context) error {
 func (w *watcher) sendChanges(ctx context.Context) error {
 	changes, err := w.feed.Read(ctx)
 	for i := 0; i < len(changes) && err == nil; i++ {
-		err = w.sendChange(ctx, changes[i])
+		err = w.sendChange(ctx, changes[i], w.query.Wrap)
 	}
 	return err
 }
 
-func (w *watcher) sendChange(ctx context.Context, c engine.Change) error {
-	event, err := w.handle.Event(c, w.query.Selection)
-	if err != nil || event.Type == "" {
+func (w *watcher) sendChange(ctx context.Context, c engine.Change, wrap func(runtime.Object) runtime.Object) error {
+	event, err := w.handle.event(ctx, c, w.query.Selection)
+	switch {
+	case err != nil && c.Deleted:
+		return corruptDeletion(err)
+	case err != nil || event.Type == "":
 		return err
+	case wrap != nil:
+		event.Object = w.handle.wrapped(c, event, wrap)
 	}
 	event.Object = event.Object.DeepCopyObject()
 	return w.send(ctx, event)
+}
+
+// corruptDeletion has kube-apiserver's words, which its tests look for.
+func corruptDeletion(cause error) error {
+	status := problem.Status(cause)
+	status.Message = "saw a DELETED event, but object data is corrupt - " + status.Message
+	return &apierrors.StatusError{ErrStatus: *status}
 }
 
 // sendProgress is called between batches, so all that the feed has returned has been sent.

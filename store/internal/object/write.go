@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/logbook/logbook/store/internal/engine"
@@ -25,24 +26,46 @@ type Write struct {
 // Put prepares to store obj at key in place of current, which is nil for a
 // creation. If the bytes are the same, the write only checks the revision.
 // A ttl of 0 means for ever.
-func (h *Handle) Put(key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
+func (h *Handle) Put(ctx context.Context, key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
 	data, err := h.Codec.Encode(obj)
 	if err != nil {
-		return Write{}, apierrors.NewBadRequest(fmt.Sprintf("%q cannot be stored: %v", key, err))
+		return Write{}, &UnstorableError{key, err}
 	}
 	// Decoding first keeps out an object that would fail every later list.
 	stored, err := h.Codec.Decode(data)
 	if err != nil {
-		return Write{}, apierrors.NewBadRequest(fmt.Sprintf("%q cannot be stored, as it would not read back: %v", key, err))
+		return Write{}, &UnstorableError{key, fmt.Errorf("it would not read back: %w", err)}
 	}
 	op := engine.Op{Action: engine.Check, Key: key, Expect: current.Revision()}
-	if current == nil || !bytes.Equal(data, current.Value) {
-		op.Action, op.Value = engine.Put, data
-		if ttl > 0 {
-			op.Expiry = h.store.engine.Now().Add(ttl).UnixMicro()
+	if current != nil {
+		if before, stale, err := h.plain(ctx, current); err != nil || !stale && bytes.Equal(data, before) {
+			return Write{Op: op, Object: stored}, err
 		}
 	}
-	return Write{Op: op, Object: stored}, nil
+
+	op.Action, op.Value = engine.Put, data
+	if ttl > 0 {
+		op.Expiry = h.store.engine.Now().Add(ttl).UnixMicro()
+	}
+	if h.Transformer != nil {
+		op.Value, err = h.Transformer.ToStorage(ctx, key, data)
+	}
+	return Write{Op: op, Object: stored}, err
+}
+
+// UnstorableError says that the codec refused an object.
+type UnstorableError struct {
+	Key string
+	Err error
+}
+
+func (e *UnstorableError) Error() string {
+	return fmt.Sprintf("%q cannot be stored: %v", e.Key, e.Err)
+}
+
+// Status makes e a 400.
+func (e *UnstorableError) Status() metav1.Status {
+	return apierrors.NewBadRequest(e.Error()).Status()
 }
 
 // Delete prepares to remove current, whose object is last.

@@ -1,0 +1,84 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/logbook/logbook/rv"
+)
+
+// census is the names of the stored Events, by key.
+type census struct {
+	byKey    map[digest]int // the index in groups
+	groups   [][]sighting
+	examined int64
+}
+
+type sighting struct {
+	name  types.NamespacedName
+	first int64 // in Unix microseconds
+}
+
+// takeCensus needs no single snapshot, as each fold checks its Events again. So
+// when compaction overtakes it, it goes on from where it was.
+func (e *Events) takeCensus(ctx context.Context, c *census) error {
+	var reached types.NamespacedName
+	for opts := (metav1.ListOptions{}); ; opts.Continue = (rv.Token{Start: reached.String() + "\x00"}).String() {
+		err := e.addToCensus(ctx, c, opts, &reached)
+		if !apierrors.IsResourceExpired(err) || c.examined == 0 {
+			return err
+		}
+	}
+}
+
+func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOptions, reached *types.NamespacedName) error {
+	for event, err := range e.unchecked.All(ctx, "", opts) {
+		if err != nil {
+			return err
+		}
+		key, err := e.key(event)
+		if err != nil {
+			return err
+		}
+		if event.Namespace != reached.Namespace { // a series lies within one, and the list is in their order
+			c.byKey = map[digest]int{}
+		}
+		*reached = nameOf(event)
+		first, _ := span(event)
+		c.add(digestOf(event.Namespace, key), sighting{*reached, first.UnixMicro()})
+	}
+	return nil
+}
+
+func (c *census) add(key digest, s sighting) {
+	i, known := c.byKey[key]
+	if !known {
+		i = len(c.groups)
+		c.byKey[key], c.groups = i, append(c.groups, nil)
+	}
+	c.groups[i] = append(c.groups[i], s)
+	c.examined++
+}
+
+// pair is an Event to fold, and the one to fold it into.
+type pair struct {
+	survivor, other *types.NamespacedName
+}
+
+func (c *census) pairs() (pairs []pair) {
+	for _, group := range c.groups {
+		slices.SortFunc(group, func(a, b sighting) int {
+			return cmp.Or(cmp.Compare(a.first, b.first), strings.Compare(a.name.Name, b.name.Name))
+		})
+		for i := 1; i < len(group); i++ {
+			pairs = append(pairs, pair{&group[0].name, &group[i].name})
+		}
+	}
+	return pairs
+}
