@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [kubernetes]
+
 linters:
   default: standard
   enable:
@@ -63,6 +66,18 @@ linters:
             - k8s.io/api/
             - k8s.io/apimachinery
             - k8s.io/client-go
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+        apistorage:
+          list-mode: strict
+          files: ["${base-path}/store/apistorage/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - k8s.io/apiserver
+            - k8s.io/client-go/tools/cache$ # for the type of a StorageDecorator's indexers
             - github.com/logbook/logbook/rv
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/store$

@@ -6,7 +6,7 @@ export RAPID_SEED ?= 1
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
 
-.PHONY: demo test bench lint
+.PHONY: demo test test-kubernetes bench lint
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -15,12 +15,16 @@ demo:
 test:
 	go test $(TESTFLAGS) ./...
 
+# The tests that need kubectl on PATH.
+test-kubernetes:
+	go test $(TESTFLAGS) -tags kubernetes -run Kubectl ./examples/apiserver
+
 bench:
 	go test -run '^$$' -bench . -benchmem -benchtime 3s -timeout 30m ./bench
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
-	go vet ./...
+	go vet -tags kubernetes ./...
 	$(GOLANGCI_LINT) run
 
 $(GOLANGCI_LINT):

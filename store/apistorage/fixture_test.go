@@ -1,0 +1,133 @@
+package apistorage_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/apitesting"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/apis/example"
+	examplev1 "k8s.io/apiserver/pkg/apis/example/v1"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/value"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/apistorage"
+)
+
+var (
+	scheme   = newScheme()
+	codecs   = serializer.NewCodecFactory(scheme)
+	podCodec = apitesting.TestCodec(codecs, examplev1.SchemeGroupVersion)
+	pods     = schema.GroupResource{Group: example.GroupName, Resource: "pods"}
+)
+
+func newScheme() *runtime.Scheme {
+	s := runtime.NewScheme()
+	metav1.AddToGroupVersion(s, schema.GroupVersion{Version: "v1"})
+	utilruntime.Must(example.AddToScheme(s))
+	utilruntime.Must(examplev1.AddToScheme(s))
+	return s
+}
+
+func newPod() runtime.Object     { return &example.Pod{} }
+func newPodList() runtime.Object { return &example.PodList{} }
+
+func podNamed(name string) *example.Pod {
+	return &example.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}}
+}
+
+func nodeOf(obj runtime.Object) string {
+	return obj.(*example.Pod).Spec.NodeName
+}
+
+// openDB opens a DB in dir, or in memory if that is empty.
+func openDB(t testing.TB, dir string, options ...store.Option) *store.DB {
+	t.Helper()
+	db, err := store.OpenMemory(options...)
+	if dir != "" {
+		require.NoError(t, db.Close())
+		db, err = store.Open(dir, options...)
+	}
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	return db
+}
+
+// newStorage returns a storage of Pods at "/pods/", indexed by node, and its destroy function.
+func newStorage(t testing.TB, db *store.DB, codec runtime.Codec, transformer value.Transformer, options ...apistorage.Option) (storage.Interface, func()) {
+	t.Helper()
+	config := storagebackend.Config{Codec: codec, Transformer: transformer}
+	indexers := cache.Indexers{storage.FieldIndex("spec.nodeName"): func(obj any) ([]string, error) { return []string{nodeOf(obj.(runtime.Object))}, nil }}
+	s, destroy, err := apistorage.Decorator(db, options...)(config.ForResource(pods), "/pods", nil, newPod, newPodList, storage.DefaultNamespaceScopedAttr, nil, &indexers)
+	require.NoError(t, err)
+	return s, destroy
+}
+
+func create(t testing.TB, s storage.Interface, pod *example.Pod) *example.Pod {
+	t.Helper()
+	var out example.Pod
+	require.NoError(t, s.Create(context.Background(), "/pods/ns/"+pod.Name, pod, &out, 0))
+	return &out
+}
+
+func from(version string) storage.ListOptions {
+	return storage.ListOptions{ResourceVersion: version, Predicate: storage.Everything, Recursive: true}
+}
+
+func list(t testing.TB, s storage.Interface, opts storage.ListOptions) *example.PodList {
+	t.Helper()
+	var out example.PodList
+	require.NoError(t, s.GetList(context.Background(), "/pods", opts, &out))
+	return &out
+}
+
+func startWatch(ctx context.Context, t testing.TB, s storage.Interface, opts storage.ListOptions) watch.Interface {
+	t.Helper()
+	w, err := s.Watch(ctx, "/pods", opts)
+	require.NoError(t, err)
+	t.Cleanup(w.Stop)
+	return w
+}
+
+// next returns the next event as "TYPE name", with its object.
+func next(t testing.TB, w watch.Interface) (string, runtime.Object) {
+	t.Helper()
+	select {
+	case event, open := <-w.ResultChan():
+		require.True(t, open, "the watch has ended")
+		accessor, err := meta.Accessor(event.Object.DeepCopyObject())
+		require.NoError(t, err, "%v", event.Object)
+		return string(event.Type) + " " + accessor.GetName(), event.Object
+	case <-time.After(wait.ForeverTestTimeout):
+		require.FailNow(t, "no event came")
+		return "", nil
+	}
+}
+
+func expect(t testing.TB, w watch.Interface, want ...string) {
+	t.Helper()
+	for _, event := range want {
+		got, _ := next(t, w)
+		require.Equal(t, event, got)
+	}
+}
+
+func namesIn(list *example.PodList) (names []string) {
+	for _, pod := range list.Items {
+		names = append(names, pod.Name)
+	}
+	return names
+}

@@ -1,0 +1,138 @@
+package apistorage
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/conversion"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+var versioner = storage.APIObjectVersioner{}
+
+// resourceStorage implements storage.Interface.
+type resourceStorage struct {
+	store  *object.Store
+	handle *object.Handle
+
+	resource       schema.GroupResource
+	codec          runtime.Codec
+	root           string // what goes before each key, such as "/registry"
+	resourcePrefix string // what each key begins with, such as "/pods/"
+	attributes     storage.AttrFunc
+	indexNames     []string // of handle.Indexes
+	shareListItems bool
+	namesCorrupt   bool // errors tell which objects could be deleted as corrupt
+
+	progress progressRequests
+}
+
+func (s *resourceStorage) fullKey(key string, recursive bool) (string, error) {
+	key, err := storage.PrepareKey(s.resourcePrefix, key, recursive)
+	return s.root + key, err
+}
+
+func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetOptions, out runtime.Object) error {
+	fullKey, err := s.fullKey(key, false)
+	if err != nil {
+		return err
+	}
+	oldest, err := parseRevision(opts.ResourceVersion)
+	if err != nil {
+		return badVersion(err)
+	}
+	r, err := s.store.Engine().Get(ctx, fullKey, oldest)
+	switch {
+	case err != nil:
+		return err
+	case r == nil && opts.IgnoreNotFound:
+		return runtime.SetZeroValue(out)
+	case r == nil:
+		return storage.NewKeyNotFoundError(fullKey, 0)
+	}
+	obj, err := s.handle.Shared(ctx, r)
+	switch {
+	case err == nil:
+		return s.assign(out, obj.DeepCopyObject())
+	case s.namesCorrupt && isCorruption(err):
+		return storage.NewCorruptObjError(key, err)
+	}
+	return storageError(err)
+}
+
+// parseRevision takes a version too large to be a revision for the largest one.
+func parseRevision(resourceVersion string) (int64, error) {
+	version, err := versioner.ParseResourceVersion(resourceVersion)
+	return int64(min(version, math.MaxInt64)), err
+}
+
+func badVersion(cause error) error {
+	return apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %v", cause))
+}
+
+// assign gives obj, which is private, to the caller's out.
+func (s *resourceStorage) assign(out, obj runtime.Object) error {
+	target, err := conversion.EnforcePtr(out)
+	if err != nil {
+		return fmt.Errorf("unable to convert output object to pointer: %w", err)
+	}
+	if reflect.TypeOf(out) == reflect.TypeOf(obj) {
+		target.Set(reflect.ValueOf(obj).Elem())
+		return nil
+	}
+	// Only the codec knows how to make another version of it.
+	data, err := runtime.Encode(s.codec, obj)
+	if err != nil {
+		return err
+	}
+	if err := runtime.DecodeInto(s.codec, data, out); err != nil {
+		return err
+	}
+	version, err := meta.NewAccessor().ResourceVersion(obj)
+	if err != nil {
+		return err
+	}
+	return meta.NewAccessor().SetResourceVersion(out, version)
+}
+
+func (s *resourceStorage) Versioner() storage.Versioner {
+	return versioner
+}
+
+func (s *resourceStorage) Stats(ctx context.Context) (storage.Stats, error) {
+	usage := s.handle.Resource.Usage()
+	return storage.Stats{
+		ObjectCount:                     usage.Objects,
+		EstimatedAverageObjectSizeBytes: usage.ValueBytes / max(usage.Objects, 1),
+	}, s.store.Engine().Usable(ctx)
+}
+
+// EnableResourceSizeEstimation has nothing to do: Stats always has the exact size.
+func (s *resourceStorage) EnableResourceSizeEstimation(storage.KeysFunc) error {
+	return nil
+}
+
+func (s *resourceStorage) ReadinessCheck() error {
+	return health(s.store)
+}
+
+func (s *resourceStorage) GetCurrentResourceVersion(ctx context.Context) (uint64, error) {
+	return uint64(s.store.Engine().State().Head), s.store.Engine().Usable(ctx)
+}
+
+// CompactRevision is 0 until the first compaction.
+func (s *resourceStorage) CompactRevision() int64 {
+	if floor := s.store.Engine().State().Floor; floor > record.FirstRev {
+		return floor
+	}
+	return 0
+}

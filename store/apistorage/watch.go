@@ -1,0 +1,73 @@
+package apistorage
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
+
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/object"
+)
+
+func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.ListOptions) (watch.Interface, error) {
+	fullKey, err := s.fullKey(key, opts.Recursive)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := parseRevision(opts.ResourceVersion)
+	if err != nil {
+		return nil, err
+	}
+	allowsBookmarks := opts.Predicate.AllowWatchBookmarks
+	query := object.WatchQuery{
+		Selection: s.selection(fullKey, opts),
+		Watch:     rv.Watch{Version: rv.FromRevision(revision), InitialEvents: revision == 0},
+		Bookmarks: allowsBookmarks || opts.ProgressNotify,
+	}
+	if send := opts.SendInitialEvents; send != nil {
+		query.InitialEvents, query.InitialEventsEnd = *send, *send && allowsBookmarks
+	}
+	if opts.ProgressNotify {
+		query.Nudge = s.progress.next
+	}
+	// Only an HTTP handler knows a CacheableObject. A reflector would discard it.
+	if info, ok := request.RequestInfoFrom(ctx); ok && info.Verb == "watch" {
+		query.Wrap = newCacheable
+	}
+	defer flowcontrol.WatchInitialized(ctx) // or the watch would keep its seat
+	return s.handle.Watch(ctx, query)
+}
+
+// RequestWatchProgress sends a bookmark to each watch that asked for ProgressNotify.
+func (s *resourceStorage) RequestWatchProgress(ctx context.Context) error {
+	s.progress.request()
+	return s.store.Engine().Usable(ctx)
+}
+
+type progressRequests struct {
+	mu        sync.Mutex
+	requested chan struct{} // nil while nobody waits
+}
+
+// next returns a channel that the next request closes.
+func (p *progressRequests) next() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.requested == nil {
+		p.requested = make(chan struct{})
+	}
+	return p.requested
+}
+
+func (p *progressRequests) request() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.requested != nil {
+		close(p.requested)
+		p.requested = nil
+	}
+}

@@ -1,0 +1,142 @@
+package apistorage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// plan makes the write that should follow current, which is nil if the key is absent.
+type plan func(fullKey string, current *record.Record) (object.Write, error)
+
+// swap reads a key, plans and commits, until nobody comes between. No lock is
+// held meanwhile, so a plan may call the storage. The caller's suggestion of
+// the current object is never needed, as reading it is as cheap.
+func (s *resourceStorage) swap(ctx context.Context, key string, out runtime.Object, plan plan) error {
+	fullKey, err := s.fullKey(key, false)
+	if err != nil {
+		return err
+	}
+	for {
+		current, err := s.store.Engine().Get(ctx, fullKey, 0)
+		if err != nil {
+			return err
+		}
+		w, err := plan(fullKey, current)
+		if err != nil {
+			return err
+		}
+		switch err := s.store.Commit(ctx, w); {
+		case errors.Is(err, engine.ErrConflict):
+		case err != nil || out == nil:
+			return err
+		default:
+			return s.assign(out, w.Object)
+		}
+	}
+}
+
+func (s *resourceStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
+	return s.swap(ctx, key, out, func(fullKey string, current *record.Record) (object.Write, error) {
+		if version, err := versioner.ObjectResourceVersion(obj); err == nil && version != 0 {
+			return object.Write{}, storage.ErrResourceVersionSetOnCreate
+		}
+		if current != nil {
+			return object.Write{}, storage.NewKeyExistsError(fullKey, 0)
+		}
+		return s.put(ctx, fullKey, nil, obj, ttl)
+	})
+}
+
+// GuaranteedUpdate does as the storage on etcd does, not as the interface says:
+// it reports no TTL, and a nil one from tryUpdate clears it. The registry relies on that pair.
+func (s *resourceStorage) GuaranteedUpdate(
+	ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
+	preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc, _ runtime.Object,
+) error {
+	return s.swap(ctx, key, out, func(fullKey string, current *record.Record) (w object.Write, err error) {
+		var obj runtime.Object
+		if current == nil && ignoreNotFound {
+			obj = s.handle.Codec.Empty()
+		} else if obj, err = s.existing(ctx, fullKey, current); err != nil {
+			return w, err
+		}
+		if err := preconditions.Check(fullKey, obj); err != nil {
+			return w, err
+		}
+		updated, ttl, err := tryUpdate(obj, storage.ResponseMeta{ResourceVersion: uint64(current.Revision())})
+		if err != nil {
+			return w, err
+		}
+		if ttl == nil {
+			return s.put(ctx, fullKey, current, updated, 0)
+		}
+		return s.put(ctx, fullKey, current, updated, *ttl)
+	})
+}
+
+func (s *resourceStorage) put(ctx context.Context, fullKey string, current *record.Record, obj runtime.Object, ttlSeconds uint64) (object.Write, error) {
+	if err := versioner.PrepareObjectForStorage(obj); err != nil {
+		return object.Write{}, fmt.Errorf("PrepareObjectForStorage failed: %w", err)
+	}
+	w, err := s.handle.Put(ctx, fullKey, current, obj, time.Duration(min(ttlSeconds, math.MaxUint32))*time.Second)
+	return w, storageError(err)
+}
+
+func (s *resourceStorage) existing(ctx context.Context, fullKey string, current *record.Record) (runtime.Object, error) {
+	if current == nil {
+		return nil, storage.NewKeyNotFoundError(fullKey, 0)
+	}
+	obj, err := s.handle.Private(ctx, current)
+	return obj, storageError(err)
+}
+
+func (s *resourceStorage) Delete(
+	ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
+	validate storage.ValidateObjectFunc, _ runtime.Object, opts storage.DeleteOptions,
+) error {
+	if validate == nil {
+		validate = storage.ValidateAllObjectFunc
+	}
+	if opts.ExpectTransformOrDecodeError {
+		return s.deleteCorrupt(ctx, key, preconditions, validate)
+	}
+	return s.swap(ctx, key, out, func(fullKey string, current *record.Record) (w object.Write, err error) {
+		obj, err := s.existing(ctx, fullKey, current)
+		if err != nil {
+			return w, err
+		}
+		if err := preconditions.Check(fullKey, obj); err != nil {
+			return w, err
+		}
+		return object.Delete(current, obj.DeepCopyObject()), validate(ctx, obj)
+	})
+}
+
+// deleteCorrupt bypasses finalizers, so it deletes only what cannot be read.
+func (s *resourceStorage) deleteCorrupt(ctx context.Context, key string, preconditions *storage.Preconditions, validate storage.ValidateObjectFunc) error {
+	return s.swap(ctx, key, nil, func(fullKey string, current *record.Record) (w object.Write, err error) {
+		if current == nil {
+			return w, storage.NewKeyNotFoundError(fullKey, 0)
+		}
+		switch _, err := s.handle.Decode(ctx, current); {
+		case err == nil:
+			return w, storage.NewInvalidObjError(fullKey, "unsafe deletion is not allowed because the object is decodable from storage")
+		case !isCorruption(err):
+			return w, storageError(err)
+		}
+		if err := preconditions.Check(fullKey, nil); err != nil { // which none can pass
+			return w, err
+		}
+		return object.Delete(current, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
+	})
+}
