@@ -48,7 +48,7 @@ linters:
           allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
         store:
           list-mode: strict
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!$test"]
+          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!$test"]
           allow:
             - $gostd
             - k8s.io/apimachinery
@@ -58,6 +58,10 @@ linters:
             - github.com/logbook/logbook/store/internal
             - go.etcd.io/bbolt
             - github.com/google/btree
+        manifest:
+          list-mode: strict
+          files: ["${base-path}/store/internal/manifest/**", "!$test"]
+          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text]
         series:
           list-mode: strict
           files: ["${base-path}/store/series/**", "!$test"]

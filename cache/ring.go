@@ -99,8 +99,20 @@ func (r *Ring[T]) Skip(to rv.Version) {
 	for _, t := range r.topics {
 		r.wake(t, r.head)
 	}
+	r.restart(to)
+}
+
+// Clear drops every entry, and frees their memory. A cursor that had yet to
+// read one falls off the ring.
+func (r *Ring[T]) Clear() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.restart(r.head)
+}
+
+func (r *Ring[T]) restart(after rv.Version) {
 	r.slots, r.first, r.count, r.bytes = nil, 0, 0, 0
-	r.base, r.head = to, to
+	r.base, r.head = after, after
 }
 
 // Base returns the oldest position from which a cursor can read.

@@ -31,7 +31,7 @@ type Resource[T codec.Object] struct {
 	ClusterScoped bool
 
 	// Format is how objects are written. It can be changed at any time, as
-	// every format is read.
+	// a collection reads every format. An apiserver on the same keys may not.
 	Format codec.Format
 	// Codec, if set, is used in place of Format. It lets a collection show, as
 	// T, objects that are stored as another version.

@@ -31,8 +31,8 @@ func installResources(s *server.GenericAPIServer, getter generic.RESTOptionsGett
 	err := namespaces.CompleteWithOptions(&generic.StoreOptions{RESTOptions: getter})
 
 	// Two that serve collections, which bring their validation, selectors and TTL.
-	coreEvents := newRegistry(corev1.Resource("events"), &corev1.Event{}, &corev1.EventList{}, strategy{namespaced: true})
-	v1Events := newRegistry(eventsv1.Resource("events"), &eventsv1.Event{}, &eventsv1.EventList{}, strategy{namespaced: true})
+	coreEvents := newRegistry(corev1.Resource("events"), &corev1.Event{}, &corev1.EventList{}, strategy{namespaced: true, createOnUpdate: true})
+	v1Events := newRegistry(eventsv1.Resource("events"), &eventsv1.Event{}, &eventsv1.EventList{}, strategy{namespaced: true, createOnUpdate: true})
 	coreEvents.TableConvertor, v1Events.TableConvertor = eventTable{}, eventTable{}
 	if err := errors.Join(err, serve(coreEvents, getter, events.Core()), serve(v1Events, getter, events.V1())); err != nil {
 		return err

@@ -26,7 +26,7 @@ func newServer(db *store.DB, access *access) (*server.GenericAPIServer, error) {
 
 	// This call stands where a server on etcd applies its EtcdOptions.
 	storageCodec := codecs.LegacyCodec(corev1.SchemeGroupVersion, v1beta1.SchemeGroupVersion, crdv1.SchemeGroupVersion)
-	if err := apistorage.Configure(&config.Config, db, storageCodec); err != nil {
+	if err := apistorage.Configure(&config.Config, db, storageCodec, apistorage.WithoutGarbageCollector()); err != nil {
 		return nil, err
 	}
 	events, err := series.New(db, series.Config{FoldInterval: time.Minute})

@@ -13,8 +13,9 @@ import (
 
 // strategy is the least that a registry needs. It checks names and nothing else.
 type strategy struct {
-	namespaced bool
-	checkName  validation.ValidateNameFunc // nil for any name
+	namespaced     bool
+	createOnUpdate bool
+	checkName      validation.ValidateNameFunc // nil for any name
 }
 
 func (s strategy) NamespaceScoped() bool { return s.namespaced }
@@ -33,7 +34,7 @@ func (strategy) ObjectKinds(obj runtime.Object) ([]schema.GroupVersionKind, bool
 	return scheme.ObjectKinds(obj)
 }
 
-func (strategy) AllowCreateOnUpdate(context.Context) bool      { return false }
+func (s strategy) AllowCreateOnUpdate(context.Context) bool    { return s.createOnUpdate }
 func (strategy) AllowUnconditionalUpdate(context.Context) bool { return true }
 
 func (strategy) Canonicalize(runtime.Object)                                           {}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,8 +19,8 @@ type cacheable struct {
 }
 
 var (
-	_ runtime.CacheableObject   = (*cacheable)(nil)
-	_ metav1.ObjectMetaAccessor = (*cacheable)(nil)
+	_ runtime.CacheableObject = (*cacheable)(nil)
+	_ metav1.Object           = (*cacheable)(nil)
 )
 
 type serialisations struct {
@@ -62,17 +61,6 @@ func (c *cacheable) DeepCopyObject() runtime.Object {
 
 func (c *cacheable) GetObjectKind() schema.ObjectKind {
 	return c.alterable().GetObjectKind()
-}
-
-func (c *cacheable) GetObjectMeta() metav1.Object {
-	accessor, _ := meta.Accessor(c.alterable()) // it was given a version, so it has metadata
-	return accessor
-}
-
-// GetResourceVersion costs no copy.
-func (c *cacheable) GetResourceVersion() string {
-	accessor, _ := meta.Accessor(c.current())
-	return accessor.GetResourceVersion()
 }
 
 func (c *cacheable) CacheEncode(id runtime.Identifier, encode func(runtime.Object, io.Writer) error, w io.Writer) error {

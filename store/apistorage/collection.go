@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"reflect"
 	"strings"
@@ -17,11 +16,12 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/value"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/object"
 )
 
 // Complete takes the place of rest.CompleteWithOptions for a registry that is to
@@ -38,46 +38,53 @@ func Complete[T codec.Object](rest *registry.Store, getter generic.RESTOptionsGe
 		return fmt.Errorf("the registry's NewFunc returns a %T, and the collection holds %v", rest.NewFunc(), reflect.TypeFor[T]())
 	}
 	r := collectionRules[T]{collection.Resource()}
-	options, err := getter.GetRESTOptions(rest.DefaultQualifiedResource, rest.NewFunc())
+	options, err := r.storageOptions(rest, getter)
 	if err != nil {
 		return err
 	}
-	if isTransformed(options.StorageConfig.Transformer, r.KeyPrefix) {
-		return fmt.Errorf("%v are to be encrypted, but their collection reads and writes them as they are: leave them out of the encryption config",
-			rest.DefaultQualifiedResource)
+	if rest.CreateStrategy != nil && rest.CreateStrategy.NamespaceScoped() == r.ClusterScoped {
+		return fmt.Errorf("the collection holds %v, and the registry's strategy has the other scope", r.description())
 	}
-	options.StorageConfig.Transformer = nil
-	options.StorageConfig.Codec, options.StorageConfig.EncodeVersioner = collectionCodec[T]{r.Codec}, nil
-	options.StorageConfig.Prefix, options.ResourcePrefix = "", strings.TrimSuffix(r.KeyPrefix, "/")
 
 	rest.PredicateFunc = r.predicate
 	if r.TTL > 0 {
 		rest.TTLFunc = func(runtime.Object, uint64, bool) (uint64, error) { return uint64(math.Ceil(r.TTL.Seconds())), nil }
 	}
-	if r.Admit != nil {
-		rest.BeginCreate = func(_ context.Context, obj runtime.Object, _ *metav1.CreateOptions) (registry.FinishFunc, error) {
-			return r.admit(obj, nil)
-		}
-		rest.BeginUpdate = func(_ context.Context, obj, old runtime.Object, _ *metav1.UpdateOptions) (registry.FinishFunc, error) {
-			return r.admit(obj, old)
-		}
+	rest.BeginCreate = func(_ context.Context, obj runtime.Object, _ *metav1.CreateOptions) (registry.FinishFunc, error) {
+		return r.admit(obj, nil)
 	}
-	return rest.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: r.attributes, Indexers: r.indexers()})
-}
-
-// isTransformed has to try, as a resource with no encryption is given a transformer too.
-func isTransformed(t value.Transformer, key string) bool {
-	if t == nil {
-		return false
+	rest.BeginUpdate = func(_ context.Context, obj, old runtime.Object, _ *metav1.UpdateOptions) (registry.FinishFunc, error) {
+		return r.admit(obj, old)
 	}
-	const probe = "{}"
-	stored, err := t.TransformToStorage(context.Background(), []byte(probe), value.DefaultContext(key))
-	return err != nil || string(stored) != probe
+	err = rest.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: r.attributes, Indexers: r.indexers()})
+	rest.Storage.Codec = dryRunCodec{options.StorageConfig.Codec}
+	return err
 }
 
 // collectionRules puts a collection's description in a registry's terms.
 type collectionRules[T codec.Object] struct {
 	store.Resource[T]
+}
+
+func (r collectionRules[T]) description() object.Description {
+	kind := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
+	return object.Description{Group: kind.Group, Version: kind.Version, Resource: r.Name, Kind: r.Kind, Namespaced: !r.ClusterScoped}
+}
+
+func (r collectionRules[T]) storageOptions(rest *registry.Store, getter generic.RESTOptionsGetter) (generic.RESTOptions, error) {
+	options, err := getter.GetRESTOptions(rest.DefaultQualifiedResource, rest.NewFunc())
+	switch {
+	case err != nil:
+		return options, err
+	case options.Decorator == nil:
+		return options, errors.New("the RESTOptionsGetter gives no Decorator")
+	case options.StorageConfig != nil && isTransformed(options.StorageConfig.Transformer, r.KeyPrefix):
+		return options, fmt.Errorf("%v are to be encrypted, but their collection reads and writes them as they are: leave them out of the encryption config",
+			rest.DefaultQualifiedResource)
+	}
+	options.StorageConfig = (&storagebackend.Config{Codec: collectionCodec[T]{r}}).ForResource(rest.DefaultQualifiedResource)
+	options.ResourcePrefix = strings.TrimSuffix(r.KeyPrefix, "/")
+	return options, nil
 }
 
 func (r collectionRules[T]) predicate(label labels.Selector, field fields.Selector) storage.SelectionPredicate {
@@ -112,12 +119,16 @@ func (r collectionRules[T]) indexers() *cache.Indexers {
 
 // admit alters obj in place, as a registry's hooks do.
 func (r collectionRules[T]) admit(obj, old runtime.Object) (registry.FinishFunc, error) {
+	finish := func(context.Context, bool) {}
+	if err := r.description().CheckNames(obj.(T)); err != nil || r.Admit == nil {
+		return finish, err
+	}
 	previous, _ := old.(T) // nil for a creation
 	admitted, err := r.Admit(obj.(T), previous)
 	if err != nil {
 		return nil, err
 	}
-	return func(context.Context, bool) {}, overwrite(obj, admitted)
+	return finish, overwrite(obj, admitted)
 }
 
 func overwrite(target, source runtime.Object) error {
@@ -126,40 +137,4 @@ func overwrite(target, source runtime.Object) error {
 	}
 	reflect.ValueOf(target).Elem().Set(reflect.ValueOf(source).Elem())
 	return nil
-}
-
-// collectionCodec is a collection's codec as a runtime.Codec.
-type collectionCodec[T codec.Object] struct {
-	codec store.Codec[T]
-}
-
-func (c collectionCodec[T]) Identifier() runtime.Identifier {
-	return runtime.Identifier("logbook:" + reflect.TypeFor[T]().String())
-}
-
-func (c collectionCodec[T]) Encode(untyped runtime.Object, w io.Writer) error {
-	obj, ok := untyped.(T)
-	if !ok {
-		return fmt.Errorf("a %T is not a %v", untyped, reflect.TypeFor[T]())
-	}
-	data, err := c.codec.Encode(obj)
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	return err
-}
-
-func (c collectionCodec[T]) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	obj, err := c.codec.Decode(data)
-	if err != nil {
-		return nil, nil, err
-	}
-	kind := obj.GetObjectKind().GroupVersionKind()
-	if _, isUnstructured := runtime.Object(obj).(runtime.Unstructured); !isUnstructured {
-		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{}) // as a server keeps its objects
-	}
-	if into == nil {
-		return obj, &kind, nil
-	}
-	return into, &kind, overwrite(into, obj)
 }

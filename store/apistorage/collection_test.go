@@ -1,16 +1,26 @@
 package apistorage_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/apis/example"
 	examplev1 "k8s.io/apiserver/pkg/apis/example/v1"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/apistorage"
 )
 
 func podCollection(t *testing.T, db *store.DB) *store.Collection[*examplev1.Pod] {
@@ -43,4 +53,88 @@ func TestAServerAndACollectionSeeEachOther(t *testing.T) {
 
 	expect(t, serverWatch, "ADDED served", "ADDED written")
 	expect(t, collectionWatch, "ADDED served", "ADDED written")
+}
+
+func TestACollectionCannotWriteWhatAServerEncrypts(t *testing.T) {
+	dir, pod := t.TempDir(), &examplev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "a"}}
+	db := openDB(t, dir)
+	openedFirst := podCollection(t, db)
+	podsOf(t, configure(t, db, encryptingPods(t)))
+	_, err := openedFirst.Create(t.Context(), pod)
+	assert.ErrorContains(t, err, "an apiserver encrypts this resource")
+	require.NoError(t, db.Close())
+
+	db = openDB(t, dir)
+	_, err = podCollection(t, db).Create(t.Context(), pod)
+	assert.ErrorContains(t, err, "an apiserver encrypts this resource", "with no server running")
+
+	podsOf(t, configure(t, db))
+	_, err = podCollection(t, db).Create(t.Context(), pod)
+	assert.NoError(t, err, "once the server has stopped encrypting")
+}
+
+type podStrategy struct {
+	runtime.ObjectTyper
+	names.NameGenerator
+}
+
+func (podStrategy) NamespaceScoped() bool                                                 { return true }
+func (podStrategy) AllowCreateOnUpdate(context.Context) bool                              { return false }
+func (podStrategy) AllowUnconditionalUpdate(context.Context) bool                         { return true }
+func (podStrategy) Canonicalize(runtime.Object)                                           {}
+func (podStrategy) PrepareForCreate(context.Context, runtime.Object)                      {}
+func (podStrategy) PrepareForUpdate(_ context.Context, _, _ runtime.Object)               {}
+func (podStrategy) Validate(context.Context, runtime.Object) field.ErrorList              { return nil }
+func (podStrategy) ValidateUpdate(_ context.Context, _, _ runtime.Object) field.ErrorList { return nil }
+func (podStrategy) WarningsOnCreate(context.Context, runtime.Object) []string             { return nil }
+func (podStrategy) WarningsOnUpdate(_ context.Context, _, _ runtime.Object) []string      { return nil }
+
+func registryOn(t *testing.T, db *store.DB, collection *store.Collection[*examplev1.Pod], options ...apistorage.Option) (*registry.Store, error) {
+	strategy := podStrategy{scheme, names.SimpleNameGenerator}
+	r := &registry.Store{
+		NewFunc: (&examplev1.Pod{}).DeepCopyObject, NewListFunc: (&examplev1.PodList{}).DeepCopyObject,
+		DefaultQualifiedResource: pods, SingularQualifiedResource: pods, TableConvertor: rest.NewDefaultTableConvertor(pods),
+		CreateStrategy: strategy, UpdateStrategy: strategy, DeleteStrategy: strategy,
+	}
+	t.Cleanup(r.Destroy)
+	return r, apistorage.Complete(r, configure(t, db, options...).RESTOptionsGetter, collection)
+}
+
+func TestARegistryFollowsItsCollection(t *testing.T) {
+	ctx, dir := request.WithNamespace(t.Context(), "ns"), t.TempDir()
+	db, resource := openDB(t, dir), store.Resource[*examplev1.Pod]{APIVersion: "example.com/v1", Name: "capsules", Kind: "Capsule"}
+	collection, err := store.NewCollection(db, resource)
+	require.NoError(t, err)
+	r, err := registryOn(t, db, collection, apistorage.WithoutGarbageCollector())
+	require.NoError(t, err)
+	add := func(name string) (runtime.Object, error) {
+		return r.Create(ctx, &examplev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}}, nil, &metav1.CreateOptions{})
+	}
+
+	_, err = add(strings.Repeat("x", 2000))
+	assert.True(t, apierrors.IsInvalid(err), "a name that the collection could not address: %v", err)
+
+	created, err := add("a")
+	require.NoError(t, err)
+	tried, _, err := r.Update(ctx, "a", rest.DefaultUpdatedObjectInfo(created), nil, nil, false, &metav1.UpdateOptions{DryRun: []string{"All"}})
+	require.NoError(t, err)
+	assert.Equal(t, created.(metav1.Object).GetResourceVersion(), tried.(metav1.Object).GetResourceVersion())
+
+	_, err = add("b")
+	require.NoError(t, err)
+	_, gone, err := r.Delete(ctx, "b", rest.ValidateAllObjectFunc, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+	require.NoError(t, err)
+	assert.True(t, gone, "there is no collector to wait for")
+
+	require.NoError(t, db.Close())
+	_, err = store.NewCollection(openDB(t, dir), resource)
+	assert.NoError(t, err, "the kind is still the collection's")
+}
+
+func TestARegistryOfAnotherScopeIsRefused(t *testing.T) {
+	db := openDB(t, "")
+	collection, err := store.NewCollection(db, store.Resource[*examplev1.Pod]{APIVersion: "v1", Name: "pods", ClusterScoped: true})
+	require.NoError(t, err)
+	_, err = registryOn(t, db, collection)
+	assert.ErrorContains(t, err, "has the other scope")
 }

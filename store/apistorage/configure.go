@@ -95,7 +95,7 @@ func (g *optionsGetter) GetRESTOptions(resource schema.GroupResource, example ru
 		StorageConfig:             config.ForResource(resource),
 		Decorator:                 g.decorator,
 		ResourcePrefix:            resource.Group + "/" + resource.Resource,
-		EnableGarbageCollection:   true,
+		EnableGarbageCollection:   !g.settings.noCollector,
 		DeleteCollectionWorkers:   1,
 		CountMetricPollPeriod:     time.Minute,
 		StorageObjectCountTracker: g.server.StorageObjectCountTracker,

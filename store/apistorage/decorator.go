@@ -60,7 +60,10 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 			Codec:         objectCodec{config.Codec, newObject},
 		}
 		if config.Transformer != nil {
-			layout.Transformer = transformer{config.Transformer}
+			layout.Transformer, layout.Description.Encrypted = transformer{config.Transformer}, isTransformed(config.Transformer, layout.Prefix)
+		}
+		if served, ok := config.Codec.(describer); ok {
+			layout.Description, layout.Authoritative = served.description(), false
 		}
 		s.indexNames, layout.Indexes = indexesOf(triggers, indexers)
 
@@ -70,6 +73,11 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 		}
 		return s, s.handle.Close, nil
 	}
+}
+
+// describer is the codec of a collection, which knows its resource better than a registry does.
+type describer interface {
+	description() object.Description
 }
 
 // describe finds out what it can for the catalogue. Only the key of an object tells the scope.
@@ -123,4 +131,14 @@ func (t transformer) ToStorage(ctx context.Context, key string, plain []byte) ([
 // FromStorage passes a copy, as some transformers decrypt in place.
 func (t transformer) FromStorage(ctx context.Context, key string, stored []byte) ([]byte, bool, error) {
 	return t.TransformFromStorage(ctx, bytes.Clone(stored), value.DefaultContext(key))
+}
+
+// isTransformed has to try, as a resource with no encryption is given a transformer too.
+func isTransformed(t value.Transformer, key string) bool {
+	if t == nil {
+		return false
+	}
+	const probe = "{}"
+	stored, err := t.TransformToStorage(context.Background(), []byte(probe), value.DefaultContext(key))
+	return err != nil || string(stored) != probe
 }

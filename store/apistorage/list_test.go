@@ -58,8 +58,9 @@ func TestListItemsAreSharedOnlyOnRequest(t *testing.T) {
 	create(t, private, pod)
 
 	listed := func(s storage.Interface) *int64 { return list(t, s, from("")).Items[0].Spec.ActiveDeadlineSeconds }
-	assert.NotSame(t, listed(private), listed(private))
-	assert.Same(t, listed(shared), listed(shared))
+	firstPrivate, firstShared := listed(private), listed(shared)
+	assert.NotSame(t, firstPrivate, listed(private))
+	assert.Same(t, firstShared, listed(shared))
 
 	var got example.Pod
 	require.NoError(t, shared.Get(t.Context(), "/pods/ns/a", storage.GetOptions{}, &got))

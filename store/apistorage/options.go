@@ -16,6 +16,7 @@ type settings struct {
 	prefix           string
 	storageVersion   runtime.GroupVersioner
 	encryptionConfig string
+	noCollector      bool
 }
 
 func settingsOf(options []Option) settings {
@@ -51,4 +52,11 @@ func WithStorageVersion(versions runtime.GroupVersioner) Option {
 // file is read once. An empty path means none.
 func WithEncryptionConfig(path string) Option {
 	return Option{func(s *settings) { s.encryptionConfig = path }}
+}
+
+// WithoutGarbageCollector is --enable-garbage-collector=false for [Configure].
+// It is for a server that no cluster's controllers watch: nobody would finish a
+// foreground or an orphaning deletion there, so each deletes at once.
+func WithoutGarbageCollector() Option {
+	return Option{func(s *settings) { s.noCollector = true }}
 }

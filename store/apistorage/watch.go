@@ -38,7 +38,7 @@ func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.Li
 	if info, ok := request.RequestInfoFrom(ctx); ok && info.Verb == "watch" {
 		query.Wrap = newCacheable
 	}
-	defer flowcontrol.WatchInitialized(ctx) // or the watch would keep its seat
+	query.Begun = func() { flowcontrol.WatchInitialized(ctx) } // which frees its seat
 	return s.handle.Watch(ctx, query)
 }
 

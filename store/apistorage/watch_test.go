@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/apis/example"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
 )
 
 func TestWatchersResumeAfterARestart(t *testing.T) {
@@ -149,4 +151,53 @@ func TestATriggerWakesOnlyItsWatchers(t *testing.T) {
 		}), nil))
 	expect(t, busy, "DELETED a")
 	assert.EqualValues(t, 2, db.Stats().Wakeups)
+}
+
+type seat chan struct{}
+
+func (s seat) Signal() { close(s) }
+func (s seat) Wait()   { <-s }
+
+func TestAWatchKeepsItsSeatForItsInitialEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newStorage(t, openDB(t, ""), podCodec, nil)
+		for i := range 100 {
+			create(t, s, podNamed(fmt.Sprint("p", i)))
+		}
+		freed := make(seat)
+		w := startWatch(flowcontrol.WithInitializationSignal(t.Context(), freed), t, s, from("0"))
+		synctest.Wait()
+		select {
+		case <-freed:
+			require.Fail(t, "the seat was freed with no event read")
+		default:
+		}
+		for range 100 {
+			next(t, w)
+		}
+		freed.Wait()
+	})
+}
+
+func TestAHookCanUseTheMetadataOfASharedEvent(t *testing.T) {
+	s, _ := newStorage(t, openDB(t, ""), podCodec, nil)
+	hooked, other := startWatch(overHTTP(t.Context()), t, s, from("1")), startWatch(overHTTP(t.Context()), t, s, from("1"))
+	create(t, s, podNamed("a"))
+
+	_, obj := next(t, hooked)
+	obj.(metav1.Object).SetName("altered")
+	assert.Equal(t, "altered", obj.(runtime.CacheableObject).GetObject().(metav1.Object).GetName())
+	expect(t, other, "ADDED a")
+}
+
+func TestDestroyingAnEmptyResourceFreesItsRing(t *testing.T) {
+	db := openDB(t, "")
+	s, destroy := newStorage(t, db, podCodec, nil)
+	create(t, s, podNamed("a"))
+	require.NoError(t, s.Delete(t.Context(), "/pods/ns/a", &example.Pod{}, nil, nil, nil, storage.DeleteOptions{}))
+	destroy()
+
+	s, _ = newStorage(t, db, podCodec, nil)
+	expect(t, startWatch(t.Context(), t, s, from("1")), "ADDED a", "DELETED a")
+	assert.Positive(t, db.Stats().RingMisses, "they came from history")
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/object"
 )
 
 // census is the names of the stored Events, by key.
@@ -50,6 +51,9 @@ func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOpt
 			c.byKey = map[digest]int{}
 		}
 		*reached = nameOf(event)
+		if (object.Description{Namespaced: true}).CheckNames(event) != nil {
+			continue // an apiserver stored it under a name that a collection cannot address
+		}
 		first, _ := span(event)
 		c.add(digestOf(event.Namespace, key), sighting{*reached, first.UnixMicro()})
 	}

@@ -2,6 +2,7 @@ package series_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/object"
 	"github.com/logbook/logbook/store/series"
 )
@@ -234,4 +236,23 @@ func TestTheLedgerIsBoundedByTheBudget(t *testing.T) {
 	require.NoError(t, errorOf(f.events.Core().Delete(t.Context(), "ns", "e0", nil)))
 	f.fold()
 	assert.Zero(t, f.ledgerEntries())
+}
+
+func TestFoldPassesOverAnEventThatItCannotAddress(t *testing.T) {
+	f := inMemory(t, series.Config{})
+	for _, name := range []string{"a", "b"} {
+		_, err := f.events.V1().Create(t.Context(), v1Event(name, 0, 1))
+		require.NoError(t, err)
+	}
+	overlong := series.ToCore(v1Event(strings.Repeat("x", 2000), 0, 1)) // an apiserver's own registry allows it
+	value, err := f.events.Core().Resource().Codec.Encode(overlong)
+	require.NoError(t, err)
+	_, err = (*object.Store)(f.db).Engine().Commit(t.Context(), engine.Txn{Ops: []engine.Op{
+		{Action: engine.Put, Key: "/registry/events/ns/" + overlong.Name, Value: value},
+	}})
+	require.NoError(t, err)
+
+	report, err := f.events.Fold(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, report.Folded)
 }

@@ -133,6 +133,11 @@ func (r *Resource) publish() {
 	r.unpublished = r.unpublished[:0]
 }
 
+// ClearRing frees the memory of recent changes. Feeds read those from the log instead.
+func (r *Resource) ClearRing() {
+	r.ring.Clear()
+}
+
 // Prefix returns what all the resource's keys begin with.
 func (r *Resource) Prefix() string {
 	return r.prefix

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/logbook/logbook/store/internal/engine"
 )
@@ -20,6 +21,7 @@ type Description struct {
 	Resource   string `json:"resource"`
 	Kind       string `json:"kind"`
 	Namespaced bool   `json:"namespaced"`
+	Encrypted  bool   `json:"encrypted,omitempty"`
 }
 
 func (d Description) String() string {
@@ -38,29 +40,33 @@ type catalogue struct {
 	engine *engine.Engine
 
 	mu     sync.Mutex // held for the whole of enter
-	opened map[string]Description
+	opened map[string]*atomic.Pointer[Description]
 }
 
 // enter records what is at a prefix. As a rule it refuses to put one resource inside
 // another, and to change the kind or the scope of one that is in use.
-func (c *catalogue) enter(ctx context.Context, layout Layout) error {
+func (c *catalogue) enter(ctx context.Context, layout Layout) (*atomic.Pointer[Description], error) {
 	prefix, d := layout.Prefix, layout.Description
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	entry := c.engine.Meta(cataloguePrefix + prefix)
-	known, isOpen := c.opened[prefix]
-	switch isKnown := isOpen || json.Unmarshal(entry.Value, &known) == nil; {
-	case isKnown && known.fits(d): // perhaps as another API version, which changes nothing
-		c.opened[prefix] = known
-		return nil
+	var known Description
+	isKnown := json.Unmarshal(entry.Value, &known) == nil
+	opened, isOpen := c.opened[prefix]
+	if isOpen {
+		known, isKnown = *opened.Load(), true
+	}
+	switch {
+	case isKnown && known.fits(d) && (!layout.Authoritative || known.Encrypted == d.Encrypted):
+		return c.open(prefix, known), nil // perhaps as another API version, which changes nothing
 	case layout.Authoritative:
 	case !isKnown:
 		if err := c.checkApart(prefix); err != nil {
-			return err
+			return nil, err
 		}
 	case isOpen || c.hasObjects(ctx, prefix):
-		return fmt.Errorf("%q holds %v, not %v", prefix, known, d)
+		return nil, fmt.Errorf("%q holds %v, not %v", prefix, known, d)
 	}
 
 	if !c.engine.ReadOnly() {
@@ -68,11 +74,18 @@ func (c *catalogue) enter(ctx context.Context, layout Layout) error {
 		// Even a full database must open its collections, or nothing could be deleted.
 		txn := engine.Txn{Meta: []engine.MetaOp{{Expect: entry, Value: encoded}}, Essential: true}
 		if _, err := c.engine.Commit(ctx, txn); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	c.opened[prefix] = d
-	return nil
+	return c.open(prefix, d), nil
+}
+
+func (c *catalogue) open(prefix string, d Description) *atomic.Pointer[Description] {
+	if c.opened[prefix] == nil {
+		c.opened[prefix] = new(atomic.Pointer[Description])
+	}
+	c.opened[prefix].Store(&d)
+	return c.opened[prefix]
 }
 
 func (c *catalogue) checkApart(prefix string) error {

@@ -61,8 +61,7 @@ func (c *decodedCache) get(id decodedID) runtime.Object {
 
 // put returns obj, or the one that a racing call has put.
 func (c *decodedCache) put(id decodedID, r *record.Record, obj runtime.Object) runtime.Object {
-	// Go cannot weigh an object. Typed ones come to less than this, unstructured ones to more.
-	size := 256 + 4*int64(len(r.Value))
+	size := estimateSize(obj, len(r.Value))
 	if size > c.shardBudget {
 		return obj
 	}
@@ -81,6 +80,14 @@ func (c *decodedCache) put(id decodedID, r *record.Record, obj runtime.Object) r
 	c.evict(s)
 	s.entries[id] = decoded{obj, r.Key, size}
 	return obj
+}
+
+// estimateSize goes by measured ratios, as Go cannot weigh an object.
+func estimateSize(obj runtime.Object, encodedBytes int) int64 {
+	if _, isMaps := obj.(runtime.Unstructured); isMaps {
+		return 256 + 16*int64(encodedBytes)
+	}
+	return 256 + 4*int64(encodedBytes)
 }
 
 func (c *decodedCache) evict(s *decodedShard) {

@@ -3,6 +3,7 @@ package object
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -46,23 +47,25 @@ type Handle struct {
 	Layout
 	Resource *engine.Resource
 
-	store    *Store
-	lifetime context.Context
-	end      context.CancelFunc
-	indexer  func() (*indexer, error)       // started on first use
-	router   func() (*engine.Router, error) // likewise
+	store     *Store
+	described *atomic.Pointer[Description] // what the catalogue says now
+	lifetime  context.Context
+	end       context.CancelFunc
+	indexer   func() (*indexer, error)       // started on first use
+	router    func() (*engine.Router, error) // likewise
 }
 
 // NewHandle returns a handle on the resource at layout.Prefix.
 func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
-	if err := s.catalogue.enter(ctx, layout); err != nil {
+	entry, err := s.catalogue.enter(ctx, layout)
+	if err != nil {
 		return nil, err
 	}
 	resource, err := s.engine.Resource(ctx, layout.Prefix)
 	if err != nil {
 		return nil, err
 	}
-	h := &Handle{Layout: layout, Resource: resource, store: s}
+	h := &Handle{Layout: layout, Resource: resource, store: s, described: entry}
 	h.lifetime, h.end = context.WithCancel(context.Background())
 	h.indexer = sync.OnceValues(func() (*indexer, error) { return startIndexer(h.lifetime, h) })
 	h.router = sync.OnceValues(func() (*engine.Router, error) { return resource.Route(h.lifetime, h.topicsOf) })
@@ -74,4 +77,7 @@ func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
 func (h *Handle) Close() {
 	h.end()
 	h.store.decoded.drop(h)
+	if h.Resource.Usage().Objects == 0 { // it may be gone for good, as with its CRD
+		h.Resource.ClearRing()
+	}
 }

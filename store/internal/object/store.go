@@ -43,7 +43,7 @@ func Open(log engine.Log, config Config) (*Store, error) {
 	}
 	return &Store{
 		engine:           e,
-		catalogue:        catalogue{engine: e, opened: map[string]Description{}},
+		catalogue:        catalogue{engine: e, opened: map[string]*atomic.Pointer[Description]{}},
 		decoded:          newDecodedCache(config.DecodedLimit, e.IsLive),
 		bookmarkInterval: config.BookmarkInterval,
 	}, nil

@@ -24,6 +24,8 @@ type WatchQuery struct {
 	Timeout   time.Duration // none unless positive
 	// Nudge, if set, returns a channel that is closed when a bookmark is wanted.
 	Nudge func() <-chan struct{}
+	// Begun, if set, is called once the initial events are sent, or the watch has ended first.
+	Begun func()
 	// Wrap, if set, is given the shared object of each change, once for all the
 	// handle's watchers, which must pass the same function. A watcher is then sent
 	// a DeepCopyObject of the result, which can be much cheaper than the object's.
@@ -79,6 +81,12 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 		defer context.AfterFunc(h.lifetime, cancel)()
 
 		err := startErr
+		if err == nil && q.InitialEvents {
+			err = w.sendInitialEvents(ctx)
+		}
+		if q.Begun != nil {
+			q.Begun()
+		}
 		if err == nil {
 			err = w.run(ctx)
 		}
@@ -129,9 +137,6 @@ func (w *watcher) finish() {
 }
 
 func (w *watcher) run(ctx context.Context) (err error) {
-	if w.query.InitialEvents {
-		err = w.sendInitialEvents(ctx)
-	}
 	for err == nil {
 		select {
 		case <-w.feed.Ready():

@@ -3,6 +3,7 @@ package object
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -27,6 +28,9 @@ type Write struct {
 // creation. If the bytes are the same, the write only checks the revision.
 // A ttl of 0 means for ever.
 func (h *Handle) Put(ctx context.Context, key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
+	if !h.Authoritative && h.described.Load().Encrypted {
+		return Write{}, &UnstorableError{key, errors.New("an apiserver encrypts this resource, so write it through that server")}
+	}
 	data, err := h.Codec.Encode(obj)
 	if err != nil {
 		return Write{}, &UnstorableError{key, err}
