@@ -1,0 +1,107 @@
+package fake
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/fake/internal/server"
+)
+
+// Cluster is an API server on a memory store. It is safe for concurrent use.
+type Cluster struct {
+	server   *server.Server
+	settings settings
+	// complain reports a mistake in a call that returns no error.
+	complain func(error)
+
+	faults  faults
+	watches watches
+	record  record
+
+	closing  sync.RWMutex    // orders the start of a request with Close
+	lifetime context.Context // ends with Close
+	end      context.CancelFunc
+	inFlight sync.WaitGroup
+}
+
+// New starts a cluster that is closed when the test ends. It fails the test if
+// an option is wrong, and later if a [Match] is.
+func New(t testing.TB, options ...Option) *Cluster {
+	t.Helper()
+	c, err := Start(options...)
+	if err != nil {
+		t.Fatalf("fake.New: %v", err)
+	}
+	c.complain = func(err error) { t.Error(err) }
+	t.Cleanup(func() {
+		if err := c.Close(); err != nil {
+			t.Errorf("closing the fake cluster: %v", err)
+		}
+	})
+	return c
+}
+
+// Start is [New] for a TestMain or a program. The caller closes the cluster.
+func Start(options ...Option) (*Cluster, error) {
+	s := settingsOf(options)
+	config, err := s.serverConfig()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{settings: s, complain: func(err error) { slog.Error("the fake cluster was misused", "error", err) }}
+	if c.server, err = server.New(config); err != nil {
+		return nil, err
+	}
+	c.lifetime, c.end = context.WithCancel(context.Background())
+	if err := c.seed(s.seeds); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// Config returns a new config for any client. It has no rate limit, and its
+// transport is the cluster itself, so it takes no TLS options.
+func (c *Cluster) Config() *rest.Config {
+	return &rest.Config{Host: "http://cluster.invalid", Transport: transport{c}, QPS: -1}
+}
+
+// WaitIdle returns once garbage collection has done all that it can about the
+// writes that have returned. What has a finalizer of your own may remain.
+func (c *Cluster) WaitIdle(ctx context.Context) error {
+	return c.server.WaitIdle(ctx)
+}
+
+// ExpireHistory makes every resourceVersion handed out so far too old to watch
+// from or to continue a list at. Open watches go on: see [Cluster.CutWatches].
+func (c *Cluster) ExpireHistory() {
+	if err := c.server.ExpireHistory(); err != nil {
+		c.complain(err)
+	}
+}
+
+// Close ends the watches and waits for the requests under way. Later ones fail.
+// Closing twice does nothing.
+func (c *Cluster) Close() error {
+	c.closing.Lock()
+	c.end()
+	c.closing.Unlock()
+	c.inFlight.Wait()
+	return c.server.Close()
+}
+
+// enter begins a request, which inFlight.Done ends.
+func (c *Cluster) enter() error {
+	c.closing.RLock()
+	defer c.closing.RUnlock()
+	if c.lifetime.Err() != nil {
+		return store.ErrClosed
+	}
+	c.inFlight.Add(1)
+	return nil
+}

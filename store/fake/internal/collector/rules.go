@@ -1,0 +1,167 @@
+package collector
+
+import (
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+func (c *Collector) collect(ref Ref) error {
+	obj, err := c.cluster.Get(ref)
+	switch {
+	case obj == nil:
+		return err
+	case obj.GetDeletionTimestamp() == nil:
+		return c.followOwners(ref, obj)
+	case hasFinalizer(obj, metav1.FinalizerOrphanDependents):
+		err = c.orphanDependents(ref, obj)
+	case awaitsDependents(obj):
+		err = c.finishForeground(ref, obj)
+	}
+	if namespace, ok := obj.(*corev1.Namespace); ok && slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
+		err = errors.Join(err, c.emptyNamespace(ref.Name))
+	}
+	return err
+}
+
+// followOwners deletes an object that has had owners and has none left.
+func (c *Collector) followOwners(ref Ref, obj metav1.Object) error {
+	var lost []types.UID
+	awaited := false
+	for _, reference := range obj.GetOwnerReferences() {
+		at, known := c.cluster.Locate(reference, ref.Namespace)
+		if !known {
+			continue // it cannot be shown to be gone
+		}
+		switch owner, err := c.cluster.Get(at); {
+		case err != nil:
+			return err
+		case owner == nil || owner.GetUID() != reference.UID:
+			lost = append(lost, reference.UID)
+		case awaitsDependents(owner):
+			lost, awaited = append(lost, reference.UID), true
+		}
+	}
+	switch {
+	case len(lost) == 0:
+		return nil
+	case len(lost) < len(obj.GetOwnerReferences()):
+		return c.disown(ref, lost...)
+	}
+
+	policy := metav1.DeletePropagationBackground
+	switch dependents := c.snapshotDependents(obj.GetUID()); {
+	case awaited && len(dependents) > 0:
+		policy = metav1.DeletePropagationForeground
+		if unblocked, err := c.breakCycle(ref, obj, dependents); unblocked {
+			return err // that write brings it back here
+		}
+	case hasFinalizer(obj, metav1.FinalizerOrphanDependents):
+		policy = metav1.DeletePropagationOrphan
+	case hasFinalizer(obj, metav1.FinalizerDeleteDependents):
+		policy = metav1.DeletePropagationForeground
+	}
+	return c.cluster.Delete(ref, &metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}, policy)
+}
+
+// breakCycle stops obj from blocking its owners if a dependent of its own is
+// waiting too, as the two might wait for each other.
+func (c *Collector) breakCycle(ref Ref, obj metav1.Object, dependents []Ref) (unblocked bool, err error) {
+	isWaiting := func(at Ref) bool {
+		dependent, _ := c.cluster.Get(at) // its own turn reports an error
+		return dependent != nil && awaitsDependents(dependent)
+	}
+	if !slices.ContainsFunc(obj.GetOwnerReferences(), blocks) || !slices.ContainsFunc(dependents, isWaiting) {
+		return false, nil
+	}
+	return true, c.cluster.Modify(ref, func(obj metav1.Object) {
+		owners := obj.GetOwnerReferences()
+		for i := range owners {
+			owners[i].BlockOwnerDeletion = new(false)
+		}
+		obj.SetOwnerReferences(owners)
+	})
+}
+
+func (c *Collector) orphanDependents(ref Ref, owner metav1.Object) error {
+	for _, dependent := range c.snapshotDependents(owner.GetUID()) {
+		if err := c.disown(dependent, owner.GetUID()); err != nil {
+			return err
+		}
+	}
+	return c.release(ref, owner, metav1.FinalizerOrphanDependents)
+}
+
+func (c *Collector) finishForeground(ref Ref, owner metav1.Object) error {
+	if c.isBlocked(owner.GetUID()) {
+		return nil
+	}
+	return c.release(ref, owner, metav1.FinalizerDeleteDependents)
+}
+
+func (c *Collector) emptyNamespace(name string) error {
+	contents, err := c.cluster.Contents(name)
+	for _, ref := range contents {
+		err = errors.Join(err, c.cluster.Delete(ref, nil, metav1.DeletePropagationBackground))
+	}
+	if err != nil {
+		return err
+	}
+	if contents, err = c.cluster.Contents(name); err != nil || len(contents) > 0 {
+		return err // some have finalizers
+	}
+	return c.cluster.Finalize(name)
+}
+
+func (c *Collector) disown(ref Ref, owners ...types.UID) error {
+	return c.cluster.Modify(ref, func(obj metav1.Object) {
+		kept := slices.DeleteFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return slices.Contains(owners, owner.UID) })
+		obj.SetOwnerReferences(append([]metav1.OwnerReference(nil), kept...)) // nil if there is none
+	})
+}
+
+func (c *Collector) release(ref Ref, seen metav1.Object, finalizer string) error {
+	return c.cluster.Modify(ref, func(obj metav1.Object) {
+		if obj.GetUID() == seen.GetUID() {
+			RemoveFinalizer(obj, finalizer)
+		}
+	})
+}
+
+func (c *Collector) snapshotDependents(owner types.UID) []Ref {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.dependentsOf(owner)
+}
+
+func (c *Collector) isBlocked(owner types.UID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for dependent := range c.dependents[owner] {
+		if slices.ContainsFunc(c.nodes[dependent].owners, func(r metav1.OwnerReference) bool { return r.UID == owner && blocks(r) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func blocks(reference metav1.OwnerReference) bool {
+	return ptr.Deref(reference.BlockOwnerDeletion, false)
+}
+
+func awaitsDependents(obj metav1.Object) bool {
+	return obj.GetDeletionTimestamp() != nil && hasFinalizer(obj, metav1.FinalizerDeleteDependents)
+}
+
+func hasFinalizer(obj metav1.Object, name string) bool {
+	return slices.Contains(obj.GetFinalizers(), name)
+}
+
+// RemoveFinalizer alters obj.
+func RemoveFinalizer(obj metav1.Object, name string) {
+	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(other string) bool { return other == name }))
+}

@@ -1,0 +1,118 @@
+package kinds
+
+import (
+	"sync"
+
+	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdapply "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/endpoints/handlers"
+	"k8s.io/client-go/applyconfigurations"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// The schemas by which apply merges lists. The first takes some 100 ms to parse.
+var (
+	builtinTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(Scheme()) })
+	crdTypes     = sync.OnceValue(func() managedfields.TypeConverter { return crdapply.NewTypeConverter(Scheme()) })
+)
+
+var (
+	customPatchTypes  = []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType)}
+	builtinPatchTypes = append([]string{string(types.StrategicMergePatchType)}, customPatchTypes...)
+)
+
+func builtinRules(k *Kind, t traits) (*Rules, error) {
+	kind := k.GroupVersionKind()
+	binary := protobuf.NewSerializer(Scheme(), Scheme())
+	r := &Rules{
+		New:            maker(kind),
+		NewList:        maker(kind.GroupVersion().WithKind(kind.Kind + "List")),
+		Codec:          runtime.NewCodec(Codecs().EncoderForVersion(binary, kind.GroupVersion()), runtime.WithoutVersionDecoder{Decoder: binary}),
+		Attributes:     t.attributes,
+		Endpoints:      map[string]Endpoint{},
+		PatchTypes:     builtinPatchTypes,
+		ReturnsDeleted: t.has(returnsDeleted),
+	}
+	schemas := builtinTypes
+	if k.Group == crdv1.GroupName {
+		schemas = crdTypes
+	}
+	selectable := t.selectable(r.New())
+
+	itself := k.APIResource
+	itself.Name = ""
+	for _, sub := range append([]metav1.APIResource{itself}, k.Subresources...) {
+		var e Endpoint
+		var err error
+		if takes := (schema.GroupVersionKind{Group: sub.Group, Version: sub.Version, Kind: sub.Kind}); takes == kind && k.IsStored() {
+			e.Strategy = newStrategy(k, t, sub.Name)
+			e.Scope, err = k.typedScope(sub.Name, kind, schemas(), selectable, e.Strategy.GetResetFields())
+		} else {
+			e.Scope, err = k.auxiliaryScope(sub.Name, takes)
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.Endpoints[sub.Name] = e
+	}
+	if _, scales := r.Endpoints["scale"]; scales {
+		r.Scale = builtinScale(kind.GroupVersion(), r.Endpoints["scale"].Scope.Kind)
+	}
+	return r, nil
+}
+
+// maker is for a kind that the scheme is known to have.
+func maker(kind schema.GroupVersionKind) func() runtime.Object {
+	return func() runtime.Object {
+		obj, _ := Scheme().New(kind)
+		return obj
+	}
+}
+
+// auxiliaryScope is for a kind that is never stored, as a Scale is not.
+func (k *Kind) auxiliaryScope(subresource string, takes schema.GroupVersionKind) (*handlers.RequestScope, error) {
+	scope, err := k.typedScope(subresource, takes, managedfields.NewDeducedTypeConverter(), nil, nil)
+	if subresource == "eviction" {
+		scope.AcceptsGroupVersionDelegate = anyVersionOf(takes.Group)
+	}
+	return scope, err
+}
+
+type anyVersionOf string
+
+func (group anyVersionOf) AcceptsGroupVersion(version schema.GroupVersion) bool {
+	return version.Group == string(group)
+}
+
+func (k *Kind) typedScope(
+	subresource string, takes schema.GroupVersionKind, schemas managedfields.TypeConverter, selectable fields.Set, reset map[fieldpath.APIVersion]*fieldpath.Set,
+) (_ *handlers.RequestScope, err error) {
+	scope := k.newScope(subresource, takes)
+	scope.Serializer, scope.Creater, scope.Defaulter, scope.Typer = Codecs(), Scheme(), Scheme(), Scheme()
+	scope.Convertor = convertor{Scheme(), selectable}
+	scope.UnsafeConvertor = convertor{ObjectConvertor: runtime.UnsafeObjectConvertor(Scheme())}
+	scope.FieldManager, err = managedfields.NewDefaultFieldManager(
+		schemas, scope.UnsafeConvertor, Scheme(), Scheme(), takes, takes.GroupVersion(), subresource, fieldpath.NewExcludeFilterSetMap(reset))
+	return scope, err
+}
+
+func (t traits) attributes(obj runtime.Object) (labels.Set, fields.Set, error) {
+	return obj.(metav1.Object).GetLabels(), t.selectable(obj), nil
+}
+
+func (t traits) selectable(obj runtime.Object) fields.Set {
+	set := fields.Set{}
+	if t.fields != nil {
+		set = t.fields(obj)
+	}
+	set["metadata.name"], set["metadata.namespace"] = obj.(metav1.Object).GetName(), obj.(metav1.Object).GetNamespace()
+	return set
+}

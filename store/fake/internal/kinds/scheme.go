@@ -1,0 +1,120 @@
+package kinds
+
+import (
+	"fmt"
+	"reflect"
+	"sync"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	policyv1beta1 "k8s.io/api/policy/v1beta1"
+	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/conversion"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/logbook/logbook/store/series"
+)
+
+// Scheme has the built-in kinds. It is not client-go's own, which programs add to.
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	utilruntime.Must(clientscheme.AddToScheme(s))
+	utilruntime.Must(crdv1.AddToScheme(s))
+	metav1.AddToGroupVersion(s, schema.GroupVersion{Version: "v1"})
+	utilruntime.Must(s.AddConversionFunc(&policyv1beta1.Eviction{}, &policyv1.Eviction{}, func(from, to any, _ conversion.Scope) error {
+		*to.(*policyv1.Eviction) = policyv1.Eviction(*from.(*policyv1beta1.Eviction))
+		return nil
+	}))
+
+	addDefaults(s, defaultSecret)
+	addDefaults(s, defaultNamespace)
+	// There is no authorization.
+	addDefaults(s, func(r *authorizationv1.SubjectAccessReview) { r.Status.Allowed = true })
+	addDefaults(s, func(r *authorizationv1.SelfSubjectAccessReview) { r.Status.Allowed = true })
+	addDefaults(s, func(r *authorizationv1.LocalSubjectAccessReview) { r.Status.Allowed = true })
+	return s
+})
+
+// Codecs are those of [Scheme].
+var Codecs = sync.OnceValue(func() serializer.CodecFactory { return serializer.NewCodecFactory(Scheme()) })
+
+func addDefaults[T runtime.Object](s *runtime.Scheme, fill func(T)) {
+	var none T
+	s.AddTypeDefaultingFunc(none, func(obj any) { fill(obj.(T)) })
+}
+
+func defaultSecret(secret *corev1.Secret) {
+	if secret.Type == "" {
+		secret.Type = corev1.SecretTypeOpaque
+	}
+	if secret.Data == nil && len(secret.StringData) > 0 {
+		secret.Data = map[string][]byte{}
+	}
+	for key, value := range secret.StringData {
+		secret.Data[key] = []byte(value)
+	}
+	secret.StringData = nil
+}
+
+func defaultNamespace(namespace *corev1.Namespace) {
+	if namespace.Name != "" {
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
+	}
+}
+
+// convertor adds to a scheme's convertor the fields of one kind, and the two Event APIs.
+type convertor struct {
+	runtime.ObjectConvertor
+	selectable fields.Set
+}
+
+func (c convertor) ConvertFieldLabel(_ schema.GroupVersionKind, label, value string) (string, string, error) {
+	if !c.selectable.Has(label) {
+		return "", "", fmt.Errorf("field label not supported: %s", label)
+	}
+	return label, value, nil
+}
+
+// ConvertToVersion lets the managed fields of an Event be in terms of either API.
+func (c convertor) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	from := in.GetObjectKind().GroupVersionKind()
+	if from.Kind != "Event" {
+		return c.ObjectConvertor.ConvertToVersion(in, target)
+	}
+	typed, err := c.ObjectConvertor.ConvertToVersion(in, from.GroupVersion())
+	if err != nil {
+		return nil, err
+	}
+	if event, ok := typed.(*corev1.Event); ok && target == eventsv1.SchemeGroupVersion {
+		typed = series.ToV1(event)
+	} else if event, ok := typed.(*eventsv1.Event); ok && target == corev1.SchemeGroupVersion {
+		typed = series.ToCore(event)
+	}
+	return c.ObjectConvertor.ConvertToVersion(typed, target)
+}
+
+// Edit lets change alter obj, of whatever Go type, as unstructured content.
+func Edit(obj runtime.Object, change func(*unstructured.Unstructured) error) error {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return change(u)
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return err
+	}
+	u := &unstructured.Unstructured{Object: content}
+	if err := change(u); err != nil {
+		return err
+	}
+	reflect.ValueOf(obj).Elem().SetZero()
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, obj)
+}

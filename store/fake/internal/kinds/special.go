@@ -1,0 +1,78 @@
+package kinds
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// The functions that the table of traits names.
+
+func nameIsIP(name string, _ bool) []string {
+	if address, err := netip.ParseAddr(name); err != nil || address.String() != name {
+		return []string{"must be an IP address in canonical form"}
+	}
+	return nil
+}
+
+func beginPending(obj, old runtime.Object, _ string) {
+	if old == nil {
+		statusOf(obj).FieldByName("Phase").SetString("Pending")
+	}
+}
+
+func prepareNamespace(obj, old runtime.Object, subresource string) {
+	namespace := obj.(*corev1.Namespace)
+	defaultNamespace(namespace) // a generated name comes after defaulting
+	switch {
+	case old == nil:
+		namespace.Status.Phase = corev1.NamespaceActive
+		if !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
+			namespace.Spec.Finalizers = append(namespace.Spec.Finalizers, corev1.FinalizerKubernetes)
+		}
+	case subresource != "finalize":
+		namespace.Spec.Finalizers = old.(*corev1.Namespace).Spec.Finalizers
+	}
+}
+
+// establish does in the write what a real server's controllers do soon after it.
+func establish(obj, _ runtime.Object, subresource string) {
+	if subresource != "" {
+		return
+	}
+	crd := obj.(*crdv1.CustomResourceDefinition)
+	crd.Status = *crd.Status.DeepCopy() // it is shared with the old object
+	crd.Status.AcceptedNames = crd.Spec.Names
+	if version, err := apihelpers.GetCRDStorageVersion(crd); err == nil && !apihelpers.IsStoredVersion(crd, version) {
+		crd.Status.StoredVersions = append(crd.Status.StoredVersions, version)
+	}
+	if len(crd.Status.Conditions) == 0 {
+		since := crd.CreationTimestamp
+		crd.Status.Conditions = []crdv1.CustomResourceDefinitionCondition{
+			{Type: crdv1.NamesAccepted, Status: crdv1.ConditionTrue, LastTransitionTime: since, Reason: "NoConflicts", Message: "no conflicts found"},
+			{Type: crdv1.Established, Status: crdv1.ConditionTrue, LastTransitionTime: since, Reason: "InitialNamesAccepted", Message: "the initial names have been accepted"},
+		}
+	}
+}
+
+func validateDefinition(ctx context.Context, obj, old runtime.Object) field.ErrorList {
+	var internal [2]apiextensions.CustomResourceDefinition
+	for i, external := range []runtime.Object{obj, old} {
+		if external == nil {
+			return crdvalidation.ValidateCustomResourceDefinition(ctx, &internal[0])
+		}
+		crd := external.(*crdv1.CustomResourceDefinition).DeepCopy() // converting alters it
+		if err := crdv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(crd, &internal[i], nil); err != nil {
+			return field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}
+		}
+	}
+	return crdvalidation.ValidateCustomResourceDefinitionUpdate(ctx, &internal[0], &internal[1])
+}

@@ -1,0 +1,125 @@
+package kinds
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// traits is how a built-in kind differs from the plainest one. The tests in
+// store/integration hold the table to what a real kube-apiserver does.
+type traits struct {
+	flags
+	shortNames, categories string
+	checkName              validation.ValidateNameFunc // nil for a DNS subdomain
+
+	// The functions may be nil. For a creation, old is.
+	fields   func(runtime.Object) fields.Set
+	prepare  func(obj, old runtime.Object, subresource string)
+	validate func(ctx context.Context, obj, old runtime.Object) field.ErrorList
+}
+
+type flags uint
+
+const (
+	hasGeneration      flags = 1 << iota
+	annotationsAreSpec       // a change of them is a new generation
+	labelsAreSpec            // likewise
+	createsOnUpdate
+	createsStatus
+	needsVersion // an update must give a resourceVersion
+	returnsDeleted
+	orphansByDefault
+	anyFinalizer // its name needs no slash
+)
+
+func (f flags) has(flag flags) bool {
+	return f&flag != 0
+}
+
+// traitsOf gives the old versions of a kind, even in an old group, the traits of the current one.
+func traitsOf(k *Kind) traits {
+	t, known := traitsByResource[k.Name]
+	if !known { // an alpha or beta kind; new kinds are all alike
+		t.flags = hasGeneration | needsVersion
+	}
+	t.fields = fieldsByKind[k.GroupVersionKind()]
+	return t
+}
+
+// anyName leaves names to the registry, which wants only that they fit in a path.
+func anyName(string, bool) []string {
+	return nil
+}
+
+var traitsByResource = map[string]traits{
+	"componentstatuses":      {shortNames: "cs"},
+	"configmaps":             {shortNames: "cm"},
+	"endpoints":              {flags: createsOnUpdate, shortNames: "ep"},
+	"events":                 {flags: createsOnUpdate | anyFinalizer, shortNames: "ev", checkName: anyName},
+	"limitranges":            {flags: createsOnUpdate, shortNames: "limits"},
+	"namespaces":             {flags: returnsDeleted, shortNames: "ns", checkName: validation.ValidateNamespaceName, prepare: prepareNamespace},
+	"nodes":                  {flags: createsStatus, shortNames: "no"},
+	"persistentvolumeclaims": {flags: returnsDeleted, shortNames: "pvc", prepare: beginPending},
+	"persistentvolumes":      {flags: returnsDeleted, shortNames: "pv", prepare: beginPending},
+	"pods":                   {flags: hasGeneration | returnsDeleted, shortNames: "po", categories: "all", prepare: beginPending},
+	"podtemplates":           {flags: hasGeneration | returnsDeleted},
+	"replicationcontrollers": {flags: hasGeneration | orphansByDefault, shortNames: "rc", categories: "all"},
+	"resourcequotas":         {flags: returnsDeleted, shortNames: "quota"},
+	"secrets":                {},
+	"serviceaccounts":        {flags: returnsDeleted, shortNames: "sa"},
+	"services":               {flags: createsOnUpdate | returnsDeleted, shortNames: "svc", categories: "all", checkName: validation.NameIsDNS1035Label},
+
+	"controllerrevisions":      {},
+	"daemonsets":               {flags: hasGeneration, shortNames: "ds", categories: "all"},
+	"deployments":              {flags: hasGeneration | annotationsAreSpec, shortNames: "deploy", categories: "all"},
+	"replicasets":              {flags: hasGeneration, shortNames: "rs", categories: "all"},
+	"statefulsets":             {flags: hasGeneration, shortNames: "sts", categories: "all", checkName: validation.NameIsDNSLabel},
+	"cronjobs":                 {flags: hasGeneration, shortNames: "cj", categories: "all"},
+	"jobs":                     {flags: hasGeneration | orphansByDefault, categories: "all"},
+	"horizontalpodautoscalers": {shortNames: "hpa", categories: "all"},
+	"poddisruptionbudgets":     {flags: hasGeneration | needsVersion | anyFinalizer, shortNames: "pdb", checkName: anyName},
+
+	"endpointslices":  {flags: hasGeneration | labelsAreSpec},
+	"ingressclasses":  {flags: hasGeneration},
+	"ingresses":       {flags: hasGeneration, shortNames: "ing"},
+	"ipaddresses":     {shortNames: "ip", checkName: nameIsIP},
+	"networkpolicies": {flags: hasGeneration, shortNames: "netpol"},
+	"servicecidrs":    {},
+
+	"clusterrolebindings": {flags: createsOnUpdate, checkName: anyName},
+	"clusterroles":        {flags: createsOnUpdate, checkName: anyName},
+	"rolebindings":        {flags: createsOnUpdate, checkName: anyName},
+	"roles":               {flags: createsOnUpdate, checkName: anyName},
+
+	"csidrivers":              {flags: needsVersion | returnsDeleted},
+	"csinodes":                {flags: needsVersion | returnsDeleted},
+	"csistoragecapacities":    {flags: needsVersion},
+	"storageclasses":          {flags: returnsDeleted, shortNames: "sc"},
+	"volumeattachments":       {flags: needsVersion | returnsDeleted},
+	"volumeattributesclasses": {flags: returnsDeleted, shortNames: "vac"},
+
+	"deviceclasses":          {flags: hasGeneration | returnsDeleted},
+	"resourceclaims":         {flags: returnsDeleted},
+	"resourceclaimtemplates": {flags: returnsDeleted},
+	"resourceslices":         {flags: hasGeneration | returnsDeleted},
+
+	"mutatingwebhookconfigurations":     {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
+	"validatingadmissionpolicies":       {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
+	"validatingadmissionpolicybindings": {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
+	"validatingwebhookconfigurations":   {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
+	"customresourcedefinitions": {
+		flags: hasGeneration | needsVersion | anyFinalizer, shortNames: "crd crds", categories: "api-extensions",
+		prepare: establish, validate: validateDefinition,
+	},
+
+	"certificatesigningrequests":  {shortNames: "csr", checkName: anyName},
+	"flowschemas":                 {flags: hasGeneration},
+	"leases":                      {flags: createsOnUpdate | needsVersion | anyFinalizer},
+	"priorityclasses":             {flags: hasGeneration, shortNames: "pc"},
+	"prioritylevelconfigurations": {flags: hasGeneration},
+	"runtimeclasses":              {flags: createsOnUpdate | needsVersion | anyFinalizer},
+}

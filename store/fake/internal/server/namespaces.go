@@ -1,0 +1,73 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/logbook/logbook/store/fake/internal/collector"
+)
+
+// namespace returns nil for one that does not exist.
+func (s *Server) namespace(name string) (*corev1.Namespace, error) {
+	obj, err := objects{s}.Get(collector.Ref{Resource: collector.Namespaces, Name: name})
+	namespace, _ := obj.(*corev1.Namespace)
+	return namespace, err
+}
+
+// checkNamespace lets a seed into a terminating namespace, as it was there before.
+func (a admitter) checkNamespace(request admission.Attributes, isSeed bool) error {
+	if !a.kind.Namespaced {
+		return nil
+	}
+	name := request.GetNamespace()
+	switch namespace, err := a.server.namespace(name); {
+	case err != nil:
+		return err
+	case namespace == nil && a.server.config.StrictNamespaces:
+		return apierrors.NewNotFound(collector.Namespaces.GroupResource(), name)
+	case namespace == nil || namespace.DeletionTimestamp == nil || isSeed:
+		return nil
+	}
+	refusal := a.forbid(request, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
+	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{
+		{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace", Message: fmt.Sprintf("namespace %s is being terminated", name)},
+	}
+	return refusal
+}
+
+// prepareNamespace makes that of an object about to be created, if need be.
+func (m *mount) prepareNamespace(obj runtime.Object) error {
+	if !m.kind.Namespaced || m.server.config.StrictNamespaces {
+		return nil
+	}
+	return m.server.ensureNamespace(obj.(metav1.Object).GetNamespace())
+}
+
+func (s *Server) ensureNamespace(name string) error {
+	if namespace, err := s.namespace(name); namespace != nil || err != nil {
+		return err
+	}
+	m, err := s.mountBuiltin(collector.Namespaces)
+	if err != nil {
+		return err
+	}
+	_, err = m.registry.Create(within(""), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil, &metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func checkNamespaceDeletable(name string) error {
+	if slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, name) {
+		return apierrors.NewForbidden(collector.Namespaces.GroupResource(), name, errors.New("this namespace may not be deleted"))
+	}
+	return nil
+}

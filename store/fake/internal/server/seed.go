@@ -1,0 +1,76 @@
+package server
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/logbook/logbook/store/fake/internal/collector"
+	"github.com/logbook/logbook/store/fake/internal/kinds"
+)
+
+// NewUID returns the next of the server's UIDs.
+func (s *Server) NewUID() types.UID {
+	return s.random.uid()
+}
+
+// UIDOf returns that of the owner of an object in namespace, or "" if there is none.
+func (s *Server) UIDOf(owner metav1.OwnerReference, namespace string) types.UID {
+	if at, known := (objects{s}).Locate(owner, namespace); known {
+		if obj, _ := (objects{s}).Get(at); obj != nil {
+			return obj.GetUID()
+		}
+	}
+	return ""
+}
+
+// RelabelNamespace gives one that exists the labels and annotations of a seed.
+func (s *Server) RelabelNamespace(seed metav1.Object) error {
+	return objects{s}.Modify(collector.Ref{Resource: collector.Namespaces, Name: seed.GetName()}, func(namespace metav1.Object) {
+		namespace.SetLabels(seed.GetLabels())
+		namespace.SetAnnotations(seed.GetAnnotations())
+	})
+}
+
+type seedKey struct{}
+
+// WithSeed makes the creation of obj keep what a server would set itself.
+func WithSeed(ctx context.Context, obj *unstructured.Unstructured) context.Context {
+	return context.WithValue(ctx, seedKey{}, obj)
+}
+
+func seedOf(ctx context.Context) *unstructured.Unstructured {
+	seed, _ := ctx.Value(seedKey{}).(*unstructured.Unstructured)
+	return seed
+}
+
+func restore(obj runtime.Object, seed *unstructured.Unstructured) error {
+	return kinds.Edit(obj, func(u *unstructured.Unstructured) error {
+		for _, name := range []string{"uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation", "managedFields"} {
+			if value, _, _ := unstructured.NestedFieldNoCopy(seed.Object, "metadata", name); value != nil {
+				if err := unstructured.SetNestedField(u.Object, value, "metadata", name); err != nil {
+					return err
+				}
+			}
+		}
+		// A CRD's status is the server's word that it is served.
+		if status := seed.Object["status"]; !isBlank(status) && seed.GetKind() != "CustomResourceDefinition" {
+			u.Object["status"] = runtime.DeepCopyJSONValue(status)
+		}
+		return nil
+	})
+}
+
+// isBlank is true of a zero Go struct, once converted.
+func isBlank(value any) bool {
+	fields, isMap := value.(map[string]any)
+	for _, field := range fields {
+		if !isBlank(field) {
+			return false
+		}
+	}
+	return isMap || value == nil
+}

@@ -1,0 +1,137 @@
+// Package server is an API server with no socket: upstream's request handlers
+// and generic registry, mounted on a memory store as each resource is first used.
+//
+// The way of a request is route.go, then endpoint.go, then storage.go.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/fake/internal/collector"
+	"github.com/logbook/logbook/store/fake/internal/kinds"
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/series"
+)
+
+// Config sets up a server. The options of package fake document it.
+type Config struct {
+	Store             []store.Option
+	Seed              uint64
+	StrictNamespaces  bool
+	GarbageCollection bool
+	// Implied are served until a CRD takes their place.
+	Implied []*kinds.Definition
+	// Admit may alter obj. For a creation, old is nil.
+	Admit func(kind schema.GroupVersionKind, obj, old runtime.Object) error
+}
+
+// Server is safe for concurrent use.
+type Server struct {
+	config    Config
+	db        *store.DB
+	engine    *engine.Engine
+	events    func() (*series.Events, error) // opened on first use
+	random    *random
+	collector *collector.Collector // nil for none
+
+	syncing sync.Mutex // held from reading a CRD to serving it
+
+	mu          sync.RWMutex // guards the rest
+	definitions []*kinds.Definition
+	custom      kinds.Set       // of the definitions
+	terminating map[string]bool // by the name of a CRD
+	mounts      map[*kinds.Kind]*mount
+}
+
+// New starts a server that has the namespace "default".
+func New(config Config) (*Server, error) {
+	db, err := store.OpenMemory(config.Store...)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		config: config, db: db, engine: (*object.Store)(db).Engine(), random: newRandom(config.Seed),
+		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{},
+	}
+	s.events = sync.OnceValues(func() (*series.Events, error) { return series.New(db, series.Config{Strict: true}) })
+	s.setDefinitions(config.Implied)
+	if config.GarbageCollection {
+		s.collector = collector.New(objects{s})
+		_, err = s.engine.Go(context.Background(), s.collector.Run)
+	}
+	if err := errors.Join(err, s.ensureNamespace(metav1.NamespaceDefault)); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+// Close ends every watch and stops the server's goroutines.
+func (s *Server) Close() error {
+	return s.db.Close()
+}
+
+// After is time.After on the server's clock.
+func (s *Server) After(d time.Duration) <-chan time.Time {
+	return s.engine.At(s.engine.Now().Add(d))
+}
+
+// WaitIdle returns once there is no garbage to collect.
+func (s *Server) WaitIdle(ctx context.Context) error {
+	if err := s.engine.Usable(ctx); err != nil || s.collector == nil {
+		return err
+	}
+	return s.collector.WaitIdle(ctx)
+}
+
+// PauseCollection keeps garbage from being collected until resume is called.
+func (s *Server) PauseCollection() (resume func()) {
+	if s.collector == nil {
+		return func() {}
+	}
+	return s.collector.Pause()
+}
+
+// ExpireHistory makes every version handed out so far too old. Compacting to the
+// head would leave that one valid, so it first takes a revision, as etcd's compactor does.
+func (s *Server) ExpireHistory() error {
+	ctx := context.Background()
+	for {
+		marker := engine.Op{Action: engine.Put, Key: fmt.Sprint("/expired/", s.engine.State().Head)}
+		head, err := s.engine.Commit(ctx, engine.Txn{Ops: []engine.Op{marker}})
+		if err == nil {
+			return s.engine.Compact(ctx, head)
+		}
+		if !errors.Is(err, engine.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// KindOf returns nil for a kind that is not served.
+func (s *Server) KindOf(kind schema.GroupVersionKind) *kinds.Kind {
+	if k := kinds.Builtin().ByKind[kind]; k != nil {
+		return k
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.custom.ByKind[kind]
+}
+
+func (s *Server) kindAt(resource schema.GroupVersionResource) *kinds.Kind {
+	if k := kinds.Builtin().ByResource[resource]; k != nil {
+		return k
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.custom.ByResource[resource]
+}

@@ -1,0 +1,41 @@
+package fake
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Match picks requests for objects; never those of discovery. An empty field
+// matches anything, so the zero Match picks them all.
+type Match struct {
+	// Verb is get, list, watch, create, update, patch, delete or deletecollection.
+	// An apply is a patch.
+	Verb string
+	// Group is the API group, such as "apps".
+	Group string
+	// Resource is as in RBAC: "pods" matches no subresource, and "pods/status" only that one.
+	Resource string
+
+	Namespace, Name string
+	// UserAgent tells clients apart. Set it on the config of the one under test.
+	UserAgent string
+}
+
+var verbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
+
+// check complains of a Match that can pick nothing, as a test with it could pass by mistake.
+func (c *Cluster) check(m Match) {
+	if m.Verb != "" && !slices.Contains(verbs, m.Verb) {
+		c.complain(fmt.Errorf("fake.Match has the verb %q, which is none of %s", m.Verb, strings.Join(verbs, ", ")))
+	}
+	if m.Resource != strings.ToLower(m.Resource) || strings.Contains(m.Resource, ".") {
+		c.complain(fmt.Errorf(`fake.Match has the resource %q, and needs a lower-case plural with no group, such as "pods"`, m.Resource))
+	}
+}
+
+func (m Match) picks(x *exchange) bool {
+	allows := func(wanted, value string) bool { return wanted == "" || wanted == value }
+	return allows(m.Verb, x.info.Verb) && allows(m.Group, x.info.APIGroup) && allows(m.Resource, x.resource()) &&
+		allows(m.Namespace, x.info.Namespace) && allows(m.UserAgent, x.userAgent) && (m.Name == "" || m.Name == x.name())
+}
