@@ -86,6 +86,20 @@ linters:
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
+        fake:
+          list-mode: strict
+          files: ["${base-path}/store/fake/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/
+            - sigs.k8s.io/structured-merge-diff
+            - github.com/google/uuid
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/apistorage
+            - github.com/logbook/logbook/store/fake/internal
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/series
         btree:
           files: ["$all", "!${base-path}/store/internal/ordered/set.go"]
           deny:

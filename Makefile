@@ -6,6 +6,10 @@ export RAPID_SEED ?= 1
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
 
+# The nested modules keep etcd's server and controller-runtime out of the library's.
+MODULES := . bench/peers examples/controllertest store/integration
+in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
+
 .PHONY: demo test test-kubernetes bench lint
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
@@ -13,19 +17,19 @@ demo:
 	go run ./examples/quickstart $(if $(EVENTS),"$(EVENTS)")
 
 test:
-	go test $(TESTFLAGS) ./...
+	$(call in_each_module,go test $(TESTFLAGS) ./...)
 
-# The tests that need kubectl on PATH.
+# The tests that need kubectl, kube-apiserver and kube-controller-manager on PATH.
 test-kubernetes:
 	go test $(TESTFLAGS) -tags kubernetes -run Kubectl ./examples/apiserver
+	go test -C store/integration $(TESTFLAGS) -tags kubernetes -run Kubernetes .
 
 bench:
 	go test -run '^$$' -bench . -benchmem -benchtime 3s -timeout 30m ./bench
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
-	go vet -tags kubernetes ./...
-	$(GOLANGCI_LINT) run
+	$(call in_each_module,go mod tidy -diff && go vet -tags kubernetes ./... && $(GOLANGCI_LINT) run)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -71,7 +71,7 @@ func describeClient(getter reflect.Method, kind schema.GroupVersionKind) *Kind {
 				return false
 			}
 		}
-		return true
+		return k.Name != "services" // whose client lacks DeleteCollection
 	})
 	for method := range client.Methods() {
 		if subresource, ok := subresourceOf(method, kind); ok {

@@ -46,15 +46,18 @@ func builtinRules(k *Kind, t traits) (*Rules, error) {
 		schemas = crdTypes
 	}
 	selectable := t.selectable(r.New())
+	if t.fields != nil && !k.Namespaced { // a quirk: only a kind with no fields of its own has that one
+		delete(selectable, "metadata.namespace")
+	}
 
 	itself := k.APIResource
 	itself.Name = ""
 	for _, sub := range append([]metav1.APIResource{itself}, k.Subresources...) {
-		var e Endpoint
+		strategy := newStrategy(k, t, sub.Name)
+		e := Endpoint{Strategy: strategy}
 		var err error
 		if takes := (schema.GroupVersionKind{Group: sub.Group, Version: sub.Version, Kind: sub.Kind}); takes == kind && k.IsStored() {
-			e.Strategy = newStrategy(k, t, sub.Name)
-			e.Scope, err = k.typedScope(sub.Name, kind, schemas(), selectable, e.Strategy.GetResetFields())
+			e.Scope, err = k.typedScope(sub.Name, kind, schemas(), selectable, strategy.GetResetFields())
 		} else {
 			e.Scope, err = k.auxiliaryScope(sub.Name, takes)
 		}
@@ -98,7 +101,7 @@ func (k *Kind) typedScope(
 	scope := k.newScope(subresource, takes)
 	scope.Serializer, scope.Creater, scope.Defaulter, scope.Typer = Codecs(), Scheme(), Scheme(), Scheme()
 	scope.Convertor = convertor{Scheme(), selectable}
-	scope.UnsafeConvertor = convertor{ObjectConvertor: runtime.UnsafeObjectConvertor(Scheme())}
+	scope.UnsafeConvertor = runtime.UnsafeObjectConvertor(Scheme())
 	scope.FieldManager, err = managedfields.NewDefaultFieldManager(
 		schemas, scope.UnsafeConvertor, Scheme(), Scheme(), takes, takes.GroupVersion(), subresource, fieldpath.NewExcludeFilterSetMap(reset))
 	return scope, err

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -57,7 +58,23 @@ func (customSerializer) SupportedMediaTypes() []runtime.SerializerInfo {
 }
 
 func (customSerializer) EncoderForVersion(encoder runtime.Encoder, version runtime.GroupVersioner) runtime.Encoder {
-	return Codecs().EncoderForVersion(encoder, version)
+	return customEncoder{Codecs().EncoderForVersion(encoder, version), encoder}
+}
+
+// customEncoder leaves only a Status, a Table or bare metadata to the scheme, which knows no custom version.
+type customEncoder struct {
+	runtime.Encoder
+	plain runtime.Encoder
+}
+
+func (e customEncoder) Encode(obj runtime.Object, w io.Writer) error {
+	switch obj := obj.(type) {
+	case runtime.Unstructured, *metav1.WatchEvent:
+		return e.plain.Encode(obj, w)
+	case runtime.CacheableObject:
+		return obj.CacheEncode(e.Identifier(), e.Encode, w)
+	}
+	return e.Encoder.Encode(obj, w)
 }
 
 func (s customSerializer) DecoderToVersion(decoder runtime.Decoder, _ runtime.GroupVersioner) runtime.Decoder {

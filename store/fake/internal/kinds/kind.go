@@ -86,7 +86,7 @@ type Rules struct {
 // Endpoint is a resource or a subresource.
 type Endpoint struct {
 	Scope *handlers.RequestScope
-	// Strategy is nil if the endpoint takes another kind than the resource's.
+	// Strategy is nil for the scale of a custom resource, which is written as a whole.
 	Strategy Strategy
 }
 

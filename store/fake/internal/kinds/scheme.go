@@ -7,7 +7,6 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	policyv1beta1 "k8s.io/api/policy/v1beta1"
 	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -20,8 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
-
-	"github.com/logbook/logbook/store/series"
 )
 
 // Scheme has the built-in kinds. It is not client-go's own, which programs add to.
@@ -71,7 +68,7 @@ func defaultNamespace(namespace *corev1.Namespace) {
 	}
 }
 
-// convertor adds to a scheme's convertor the fields of one kind, and the two Event APIs.
+// convertor adds to a scheme's convertor the fields of one kind.
 type convertor struct {
 	runtime.ObjectConvertor
 	selectable fields.Set
@@ -82,24 +79,6 @@ func (c convertor) ConvertFieldLabel(_ schema.GroupVersionKind, label, value str
 		return "", "", fmt.Errorf("field label not supported: %s", label)
 	}
 	return label, value, nil
-}
-
-// ConvertToVersion lets the managed fields of an Event be in terms of either API.
-func (c convertor) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
-	from := in.GetObjectKind().GroupVersionKind()
-	if from.Kind != "Event" {
-		return c.ObjectConvertor.ConvertToVersion(in, target)
-	}
-	typed, err := c.ObjectConvertor.ConvertToVersion(in, from.GroupVersion())
-	if err != nil {
-		return nil, err
-	}
-	if event, ok := typed.(*corev1.Event); ok && target == eventsv1.SchemeGroupVersion {
-		typed = series.ToV1(event)
-	} else if event, ok := typed.(*eventsv1.Event); ok && target == corev1.SchemeGroupVersion {
-		typed = series.ToCore(event)
-	}
-	return c.ObjectConvertor.ConvertToVersion(typed, target)
 }
 
 // Edit lets change alter obj, of whatever Go type, as unstructured content.

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -21,6 +23,14 @@ func nameIsIP(name string, _ bool) []string {
 		return []string{"must be an IP address in canonical form"}
 	}
 	return nil
+}
+
+func nameFitsItsJobs(name string, prefix bool) []string {
+	const longest = 52 // a Job's name adds 11 characters, and must fit in a label
+	if len(name) > longest {
+		return []string{fmt.Sprintf("must be no more than %d characters", longest)}
+	}
+	return validation.NameIsDNSSubdomain(name, prefix)
 }
 
 func beginPending(obj, old runtime.Object, _ string) {

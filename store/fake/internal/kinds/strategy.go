@@ -54,7 +54,7 @@ func (s strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
 	if s.hasStatus && !s.has(createsStatus) {
 		statusOf(obj).SetZero()
 	}
-	if s.has(hasGeneration) {
+	if s.has(startsGeneration) {
 		obj.(metav1.Object).SetGeneration(1)
 	}
 	if s.prepare != nil {
@@ -72,13 +72,18 @@ func (s strategy) PrepareForUpdate(_ context.Context, obj, old runtime.Object) {
 		for i, part := range specOf(obj) {
 			part.Set(was[i])
 		}
+		if s.has(statusKeepsMetadata) {
+			metav1.ResetObjectMetaForStatus(obj.(metav1.Object), old.(metav1.Object))
+		} else if s.has(statusKeepsLabels) {
+			obj.(metav1.Object).SetLabels(old.(metav1.Object).GetLabels())
+		}
 	case s.hasStatus:
 		statusOf(obj).Set(statusOf(old))
 	}
 	if s.prepare != nil {
 		s.prepare(obj, old, s.subresource)
 	}
-	if s.has(hasGeneration) && !s.writesStatus() && s.isNewGeneration(obj, old) {
+	if s.has(countsGeneration) && !s.writesStatus() && s.subresource != "binding" && s.isNewGeneration(obj, old) {
 		obj.(metav1.Object).SetGeneration(old.(metav1.Object).GetGeneration() + 1)
 	}
 }

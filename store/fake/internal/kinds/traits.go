@@ -25,15 +25,20 @@ type traits struct {
 type flags uint
 
 const (
-	hasGeneration      flags = 1 << iota
-	annotationsAreSpec       // a change of them is a new generation
-	labelsAreSpec            // likewise
+	startsGeneration    flags = 1 << iota // at 1
+	countsGeneration                      // up, with each change of the spec
+	annotationsAreSpec                    // a change of them is a new generation
+	labelsAreSpec                         // likewise
+	statusKeepsLabels                     // a write of the status cannot change them
+	statusKeepsMetadata                   // likewise
 	createsOnUpdate
 	createsStatus
 	needsVersion // an update must give a resourceVersion
 	returnsDeleted
 	orphansByDefault
 	anyFinalizer // its name needs no slash
+
+	hasGeneration = startsGeneration | countsGeneration
 )
 
 func (f flags) has(flag flags) bool {
@@ -45,6 +50,9 @@ func traitsOf(k *Kind) traits {
 	t, known := traitsByResource[k.Name]
 	if !known { // an alpha or beta kind; new kinds are all alike
 		t.flags = hasGeneration | needsVersion
+	}
+	if k.Resource() == V1Events {
+		t.flags &^= anyFinalizer
 	}
 	t.fields = fieldsByKind[k.GroupVersionKind()]
 	return t
@@ -75,10 +83,10 @@ var traitsByResource = map[string]traits{
 
 	"controllerrevisions":      {},
 	"daemonsets":               {flags: hasGeneration, shortNames: "ds", categories: "all"},
-	"deployments":              {flags: hasGeneration | annotationsAreSpec, shortNames: "deploy", categories: "all"},
+	"deployments":              {flags: hasGeneration | annotationsAreSpec | statusKeepsLabels, shortNames: "deploy", categories: "all"},
 	"replicasets":              {flags: hasGeneration, shortNames: "rs", categories: "all"},
 	"statefulsets":             {flags: hasGeneration, shortNames: "sts", categories: "all", checkName: validation.NameIsDNSLabel},
-	"cronjobs":                 {flags: hasGeneration, shortNames: "cj", categories: "all"},
+	"cronjobs":                 {flags: hasGeneration, shortNames: "cj", categories: "all", checkName: nameFitsItsJobs},
 	"jobs":                     {flags: hasGeneration | orphansByDefault, categories: "all"},
 	"horizontalpodautoscalers": {shortNames: "hpa", categories: "all"},
 	"poddisruptionbudgets":     {flags: hasGeneration | needsVersion | anyFinalizer, shortNames: "pdb", checkName: anyName},
@@ -88,27 +96,27 @@ var traitsByResource = map[string]traits{
 	"ingresses":       {flags: hasGeneration, shortNames: "ing"},
 	"ipaddresses":     {shortNames: "ip", checkName: nameIsIP},
 	"networkpolicies": {flags: hasGeneration, shortNames: "netpol"},
-	"servicecidrs":    {},
+	"servicecidrs":    {flags: statusKeepsMetadata},
 
 	"clusterrolebindings": {flags: createsOnUpdate, checkName: anyName},
 	"clusterroles":        {flags: createsOnUpdate, checkName: anyName},
 	"rolebindings":        {flags: createsOnUpdate, checkName: anyName},
 	"roles":               {flags: createsOnUpdate, checkName: anyName},
 
-	"csidrivers":              {flags: needsVersion | returnsDeleted},
+	"csidrivers":              {flags: countsGeneration | needsVersion | returnsDeleted},
 	"csinodes":                {flags: needsVersion | returnsDeleted},
 	"csistoragecapacities":    {flags: needsVersion},
 	"storageclasses":          {flags: returnsDeleted, shortNames: "sc"},
-	"volumeattachments":       {flags: needsVersion | returnsDeleted},
+	"volumeattachments":       {flags: statusKeepsMetadata | needsVersion | returnsDeleted},
 	"volumeattributesclasses": {flags: returnsDeleted, shortNames: "vac"},
 
 	"deviceclasses":          {flags: hasGeneration | returnsDeleted},
-	"resourceclaims":         {flags: returnsDeleted},
+	"resourceclaims":         {flags: statusKeepsMetadata | returnsDeleted},
 	"resourceclaimtemplates": {flags: returnsDeleted},
 	"resourceslices":         {flags: hasGeneration | returnsDeleted},
 
 	"mutatingwebhookconfigurations":     {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
-	"validatingadmissionpolicies":       {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
+	"validatingadmissionpolicies":       {flags: statusKeepsMetadata | hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
 	"validatingadmissionpolicybindings": {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
 	"validatingwebhookconfigurations":   {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
 	"customresourcedefinitions": {
@@ -117,9 +125,9 @@ var traitsByResource = map[string]traits{
 	},
 
 	"certificatesigningrequests":  {shortNames: "csr", checkName: anyName},
-	"flowschemas":                 {flags: hasGeneration},
+	"flowschemas":                 {flags: statusKeepsMetadata | hasGeneration},
 	"leases":                      {flags: createsOnUpdate | needsVersion | anyFinalizer},
-	"priorityclasses":             {flags: hasGeneration, shortNames: "pc"},
-	"prioritylevelconfigurations": {flags: hasGeneration},
+	"priorityclasses":             {flags: startsGeneration, shortNames: "pc"},
+	"prioritylevelconfigurations": {flags: statusKeepsMetadata | hasGeneration},
 	"runtimeclasses":              {flags: createsOnUpdate | needsVersion | anyFinalizer},
 }

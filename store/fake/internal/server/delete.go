@@ -7,6 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -34,6 +37,20 @@ func (m *mount) delete(ctx context.Context, name string, options *metav1.DeleteO
 		return obj, false, err
 	}
 	return m.registry.Delete(ctx, name, rest.ValidateAllObjectFunc, options)
+}
+
+// deleteEach is for a kind whose deletion the registry does not know.
+func (m *mount) deleteEach(ctx context.Context, options *metav1.DeleteOptions, selection *internalversion.ListOptions) (runtime.Object, error) {
+	list, err := m.registry.List(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	return list, meta.EachListItem(list, func(obj runtime.Object) error {
+		if _, _, err := m.delete(ctx, obj.(metav1.Object).GetName(), options.DeepCopy()); !apierrors.IsNotFound(err) {
+			return err
+		}
+		return nil
+	})
 }
 
 func (m *mount) markDeleted(ctx context.Context, name string, options *metav1.DeleteOptions, mark func(runtime.Object)) (runtime.Object, error) {

@@ -118,5 +118,8 @@ func (e endpoint) Delete(ctx context.Context, name string, _ rest.ValidateObject
 func (e endpoint) DeleteCollection(
 	ctx context.Context, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions, selection *internalversion.ListOptions,
 ) (runtime.Object, error) {
+	if e.kind.Resource() == definitionsResource {
+		return reply(e.deleteEach(ctx, options, selection))
+	}
 	return reply(e.registry.DeleteCollection(ctx, validate, options, selection))
 }

@@ -41,7 +41,7 @@ func (a podAction) bind(ctx context.Context, binding *corev1.Binding, options *m
 		return apierrors.NewInvalid(corev1.SchemeGroupVersion.WithKind("Binding").GroupKind(), binding.Name,
 			field.ErrorList{field.Required(field.NewPath("target", "name"), "")})
 	}
-	return endpoint{mount: a.mount}.modify(ctx, binding.Name, &metav1.UpdateOptions{DryRun: options.DryRun}, func(obj runtime.Object) error {
+	return a.modify(ctx, binding.Name, &metav1.UpdateOptions{DryRun: options.DryRun}, func(obj runtime.Object) error {
 		pod := obj.(*corev1.Pod)
 		if pod.Spec.NodeName != "" {
 			return apierrors.NewConflict(corev1.Resource("pods/binding"), pod.Name, fmt.Errorf("pod %s is already assigned to node %q", pod.Name, pod.Spec.NodeName))

@@ -86,7 +86,8 @@ func checkRoute(k *kinds.Kind, info *request.RequestInfo) error {
 	switch {
 	case len(info.Parts) > 3, !k.Namespaced && info.Namespace != "", lacksNamespace && hasName:
 		return errNoSuchPath
-	case !slices.Contains(verbs, info.Verb), lacksNamespace && !reads, info.Verb == "create" && hasName && info.Subresource == "":
+	case !slices.Contains(verbs, info.Verb), lacksNamespace && !reads,
+		info.Verb == "create" && hasName && info.Subresource == "", (info.Verb == "update" || info.Verb == "patch") && !hasName:
 		return apierrors.NewMethodNotSupported(k.Resource().GroupResource(), info.Verb)
 	}
 	return nil

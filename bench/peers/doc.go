@@ -1,0 +1,2 @@
+// Package peers measures Logbook beside what it replaces.
+package peers

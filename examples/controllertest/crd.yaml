@@ -1,0 +1,30 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sites.example.com
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Site, plural: sites}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [host]
+              properties:
+                host:
+                  type: string
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: a site cannot move}]
+                page: {type: string, default: Hello}
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer}
