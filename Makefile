@@ -5,12 +5,14 @@ export RAPID_SEED ?= 1
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
+KINE_VERSION := v0.17.6
+KINE_PROGRAM := $(CURDIR)/.bin/kine-$(KINE_VERSION)/kine
 
 # The nested modules keep etcd's server and controller-runtime out of the library's.
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-kubernetes bench lint
+.PHONY: demo test test-kubernetes bench bench-kine bench-go lint
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -24,8 +26,18 @@ test-kubernetes:
 	go test $(TESTFLAGS) -tags kubernetes -run Kubectl ./examples/apiserver
 	go test -C store/integration $(TESTFLAGS) -tags kubernetes -run Kubernetes .
 
+# Logbook beside etcd and the cacher. BENCHFLAGS=-help lists the flags.
 bench:
-	go test -run '^$$' -bench . -benchmem -benchtime 3s -timeout 30m ./bench
+	go run -C bench/peers . -out $(CURDIR)/bench-results $(BENCHFLAGS)
+
+# The same with kine too, which needs a C compiler and takes much longer.
+bench-kine: $(KINE_PROGRAM)
+	KINE=$(KINE_PROGRAM) $(MAKE) bench
+
+# The Go benchmarks: collections, series, codecs, the fakes and upstream's own.
+bench-go:
+	go test -run '^$$' -bench . -benchmem -benchtime 3s -timeout 1h ./bench/...
+	go test -C bench/peers -run '^$$' -bench . -timeout 1h
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
@@ -33,3 +45,6 @@ lint: $(GOLANGCI_LINT)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(KINE_PROGRAM):
+	GOBIN=$(@D) go install github.com/k3s-io/kine@$(KINE_VERSION)

@@ -1,7 +1,13 @@
-// Package bench measures Logbook. Its Go benchmarks time each hot path of the
-// store on generated Events of about 600 bytes:
+// Package bench runs seeded workloads against any storage.Interface, and checks
+// every answer while it measures.
 //
-//	make bench
+// [Run] measures one [Backend] in your process. [Main] is a whole command: it
+// runs several side by side, each workload in a process of its own, and writes
+// benchstat's format, a table of ratios and a chart.
 //
-// docs/performance.md has the figures and says how to read them.
+//	func main() {
+//		bench.Main(bench.Suite{Backends: []bench.Backend{bench.Logbook(), mine}})
+//	}
+//
+// docs/performance.md describes each workload, and has the figures.
 package bench

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // The Events of consecutive numbers share a namespace and a subject, so that a
@@ -40,14 +39,20 @@ func Name(i int) string {
 	return fmt.Sprintf("%s.%016x", Subject(i), scatter(i))
 }
 
-// Event returns Event i, which takes about 600 bytes as protobuf.
+// Event returns Event i.
 func Event(i int) *corev1.Event {
-	namespace := Namespace(i)
+	return EventAbout(Namespace(i), Name(i), Subject(i))
+}
+
+const uid = "9e3779b1-1c2d-4e5f-8a9b-0c1d2e3f4a5b"
+
+// EventAbout returns one that, with this package's names, takes about 600 bytes as protobuf.
+func EventAbout(namespace, name, pod string) *corev1.Event {
 	return &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: Name(i), UID: uid(i), CreationTimestamp: moment},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: uid, CreationTimestamp: moment},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: Subject(i),
-			UID: uid(i / PerSubject), ResourceVersion: "48211907", FieldPath: "spec.containers{checkout}",
+			APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: pod,
+			UID: uid, ResourceVersion: "48211907", FieldPath: "spec.containers{checkout}",
 		},
 		Type:   corev1.EventTypeNormal,
 		Reason: "Pulled",
@@ -61,8 +66,4 @@ func Event(i int) *corev1.Event {
 		ReportingController: "kubelet",
 		ReportingInstance:   "worker-17.zone-b.example.com",
 	}
-}
-
-func uid(n int) types.UID {
-	return types.UID(fmt.Sprintf("%08x-1c2d-4e5f-8a9b-0c1d2e3f4a5b", scatter(n)))
 }

@@ -20,3 +20,7 @@ func TestAnEventTakes600Bytes(t *testing.T) {
 		assert.Len(t, data, 600)
 	}
 }
+
+func TestAPodTakesAbout10KB(t *testing.T) {
+	assert.InDelta(t, 10_000, sample.PodOn(sample.Namespace(1), sample.Name(1), sample.Subject(1)).Size(), 500)
+}

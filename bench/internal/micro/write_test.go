@@ -1,9 +1,7 @@
-package bench_test
+package micro
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,48 +11,19 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/logbook/logbook/bench/internal/bare"
 	"github.com/logbook/logbook/bench/internal/sample"
 	"github.com/logbook/logbook/codec"
 )
-
-// bareLog is the least that a durable write can cost: 600 bytes written to a
-// zero-filled file, and a sync of its data.
-type bareLog struct {
-	file   *os.File
-	offset int64
-	data   []byte
-}
-
-const bareLogSize = 64 << 20
-
-func newBareLog(b *testing.B) *bareLog {
-	b.Helper()
-	file, err := os.Create(filepath.Join(b.TempDir(), "bare"))
-	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, file.Close()) })
-	// Larger writes would leave larger pages in the cache, which are slower to sync.
-	block := make([]byte, 4096)
-	for range bareLogSize / len(block) {
-		_, err := file.Write(block)
-		check(b, err)
-	}
-	require.NoError(b, file.Sync())
-	return &bareLog{file: file, data: fmt.Appendf(nil, "%600s", "")}
-}
-
-func (l *bareLog) append() error {
-	if _, err := l.file.WriteAt(l.data, l.offset); err != nil {
-		return err
-	}
-	l.offset = (l.offset + int64(len(l.data))) % (bareLogSize - int64(len(l.data)))
-	return syncData(l.file)
-}
 
 // BenchmarkOneDurableWriter takes turns with a bare log, so that both meet the
 // same disk. A turn is long enough to include checkpoints.
 func BenchmarkOneDurableWriter(b *testing.B) {
 	const turn = 5000
-	f, bare := newFixture(b, 100_000), newBareLog(b)
+	f := newFixture(b, 100_000)
+	limit, err := bare.Create(b.TempDir())
+	require.NoError(b, err)
+	defer limit.Close()
 	var bareTime time.Duration
 	n := 0
 	for ; b.Loop(); n++ {
@@ -62,7 +31,7 @@ func BenchmarkOneDurableWriter(b *testing.B) {
 			b.StopTimer()
 			began := time.Now()
 			for range turn {
-				check(b, bare.append())
+				check(b, limit.Append())
 			}
 			bareTime += time.Since(began)
 			b.StartTimer()

@@ -1,4 +1,4 @@
-package bench_test
+package micro
 
 import (
 	"fmt"

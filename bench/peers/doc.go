@@ -1,2 +1,0 @@
-// Package peers measures Logbook beside what it replaces.
-package peers

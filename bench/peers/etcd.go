@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"path/filepath"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/feature"
+
+	"github.com/logbook/logbook/bench"
+)
+
+const etcdDurability = "etcd's write-ahead log is synced"
+
+var (
+	etcdBackend   = bench.Backend{Name: "etcd", Peer: true, Durability: etcdDurability, Open: upstreamOn(startEtcd, generic.UndecoratedStorage)}
+	cacherBackend = bench.Backend{Name: "cacher", Peer: true, Durability: etcdDurability, Open: upstreamOn(startEtcd, withCacher)}
+)
+
+// server starts something that speaks etcd's protocol.
+type server func(ctx context.Context, dir string, r bench.Resource) (endpoint string, stop func(), err error)
+
+func upstreamOn(start server, decorator generic.StorageDecorator) func(context.Context, string, bench.Resource) (storage.Interface, func() error, error) {
+	return func(ctx context.Context, dir string, r bench.Resource) (storage.Interface, func() error, error) {
+		endpoint, stop, err := start(ctx, dir, r)
+		if err != nil {
+			return nil, nil, err
+		}
+		s, destroy, err := r.Decorate(decorator, endpoint)
+		if err != nil {
+			stop()
+			return nil, nil, err
+		}
+		return eager{s}, func() error { destroy(); stop(); return nil }, nil
+	}
+}
+
+var withCacher = registry.StorageWithCacher()
+
+// eager is not ready until upstream has found that etcd reports its progress.
+// Before that, the cacher leaves each consistent list to etcd.
+type eager struct {
+	storage.Interface
+}
+
+func (s eager) ReadinessCheck() error {
+	if _, isCacher := s.Interface.(interface{ Stop() }); isCacher && !feature.DefaultFeatureSupportChecker.Supports(storage.RequestWatchProgress) {
+		return errors.New("etcd's features are not known yet")
+	}
+	return s.Interface.ReadinessCheck()
+}
+
+// startEtcd embeds one member, with etcd's defaults but for the quota.
+func startEtcd(ctx context.Context, dir string, _ bench.Resource) (endpoint string, stop func(), err error) {
+	config := embed.NewConfig()
+	config.Dir, config.QuotaBackendBytes = filepath.Join(dir, "data"), 8<<30
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	config.ListenClientUrls, config.ListenPeerUrls = []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "client")}}, nil
+	config.AdvertiseClientUrls = config.ListenClientUrls
+	member, err := embed.StartEtcd(config)
+	if err != nil {
+		return "", nil, err
+	}
+	select {
+	case <-member.Server.ReadyNotify():
+		return config.ListenClientUrls[0].String(), member.Close, nil
+	case <-ctx.Done():
+		member.Close()
+		return "", nil, ctx.Err()
+	}
+}
