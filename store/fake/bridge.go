@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
-	goruntime "runtime"
 	"slices"
 	"strings"
 
@@ -62,22 +61,19 @@ func tracked(tracker clienttesting.ObjectTracker) (lists []runtime.Object) {
 
 // beforeStock puts reactor ahead of the tracker's, and behind those that the test has prepended.
 func beforeStock[R any](chain []R, reactor R) []R {
-	i := slices.IndexFunc(chain, func(r R) bool {
-		var reaction reflect.Value
+	for i, r := range slices.Backward(chain) {
+		var resource, name string
 		switch r := any(r).(type) {
 		case *clienttesting.SimpleReactor:
-			reaction = reflect.ValueOf(r.Reaction)
+			resource, name = r.Resource, functionName(reflect.ValueOf(r.Reaction))
 		case *clienttesting.SimpleWatchReactor:
-			reaction = reflect.ValueOf(r.Reaction)
-		default:
-			return false
+			resource, name = r.Resource, functionName(reflect.ValueOf(r.Reaction))
 		}
-		return strings.HasPrefix(goruntime.FuncForPC(reaction.Pointer()).Name(), "k8s.io/client-go/")
-	})
-	if i < 0 {
-		i = len(chain)
+		if resource == "*" && strings.HasPrefix(name, "k8s.io/client-go/") {
+			return slices.Insert(chain, i, reactor)
+		}
 	}
-	return slices.Insert(chain, i, reactor)
+	return append(chain, reactor)
 }
 
 // bridge turns actions into the requests that a real clientset would have made.

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/informers"
 	clientfake "k8s.io/client-go/kubernetes/fake"
@@ -96,4 +97,14 @@ func TestAnInformerRunsOnABackedClientset(t *testing.T) {
 		synctest.Wait()
 		assert.Len(t, must(cached.List(labels.Everything())), 200)
 	})
+}
+
+func TestAWatchReactorFromClientGoIsNotTakenForTheStockOne(t *testing.T) {
+	clientset, mine := clientfake.NewClientset(), watch.NewFake()
+	for _, resource := range []string{"pods", "*"} {
+		notInlined := []func(watch.Interface, error) clienttesting.WatchReactionFunc{clienttesting.DefaultWatchReactor}
+		clientset.PrependWatchReactor(resource, notInlined[0](mine, nil))
+	}
+	require.NoError(t, start(t).Back(clientset))
+	assert.Same(t, mine, must(clientset.CoreV1().Pods("default").Watch(t.Context(), all)))
 }

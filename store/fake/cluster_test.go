@@ -160,7 +160,6 @@ func TestCloseEndsWatchesAndRefusesRequests(t *testing.T) {
 	})
 }
 
-// Upstream's report of an error sleeps for decades in a bubble, which would hide every timeout.
 func TestNoFailureMovesABubblesClock(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		began := time.Now()

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store/fake"
 )
@@ -85,5 +86,40 @@ func TestAFinalizerHoldsItsNamespace(t *testing.T) {
 
 	f.patch("held", letItGo)
 	assert.Empty(t, f.left())
+	assert.Equal(t, []string{"default"}, namesIn(must(namespaces.List(f.ctx, all))))
+}
+
+func TestDependentsGoThoughTheirOwnersKindGoesFirst(t *testing.T) {
+	f := start(t, fake.WithGarbageCollection(), fake.WithYAML(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+---
+{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, uid: w}}`))
+	for i := range 200 {
+		owners := []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Widget", Name: "w", UID: "w"}}
+		must(f.configMaps.Create(f.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("c", i), OwnerReferences: owners}}, create))
+	}
+	require.NoError(t, f.dynamic.Resource(definitionResource).Delete(f.ctx, "widgets.example.com", remove))
+	assert.Empty(t, f.left())
+}
+
+func TestANamespaceCanOrphanAndWaitsForAnEvent(t *testing.T) {
+	f := start(t, fake.WithGarbageCollection(), fake.WithYAML(`
+{apiVersion: v1, kind: Namespace, metadata: {name: team}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c, ownerReferences: [{apiVersion: v1, kind: Namespace, name: team}]}}
+---
+{apiVersion: v1, kind: Event, metadata: {name: e, namespace: team, finalizers: [example.com/hold]}, involvedObject: {namespace: team}}`))
+	namespaces := f.client.CoreV1().Namespaces()
+	require.NoError(t, namespaces.Delete(f.ctx, "team", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}))
+	require.NoError(t, f.WaitIdle(f.ctx))
+	must(f.client.CoreV1().Events("team").Patch(f.ctx, "e", types.MergePatchType, []byte(letItGo), metav1.PatchOptions{}))
+	assert.Equal(t, []string{"c"}, f.left())
 	assert.Equal(t, []string{"default"}, namesIn(must(namespaces.List(f.ctx, all))))
 }

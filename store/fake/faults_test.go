@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/logbook/logbook/store/fake"
@@ -142,4 +143,14 @@ func TestAMatchThatCanPickNothingFailsTheTest(t *testing.T) {
 	for i, cause := range []string{`"apply"`, `"Pod"`, "needs a Delay or an Err"} {
 		assert.Contains(t, spy.heard[i], cause)
 	}
+}
+
+func TestAnInformerOutlastsFaultsInABubble(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		f.Inject(fake.Fault{Times: 4, Err: apierrors.NewServiceUnavailable("down")})
+		factory, began := informers.NewSharedInformerFactory(f.client, 0), time.Now()
+		factory.Core().V1().Pods().Informer()
+		inform(t, factory)
+		assert.Less(t, time.Since(began), time.Minute)
+	})
 }

@@ -60,7 +60,7 @@ func WithYAML(text string) Option {
 }
 
 // WithFiles seeds the cluster from files of CRDs or any other objects. Of a
-// directory it reads the files named *.yaml, *.yml and *.json.
+// directory it reads the files named *.yaml, *.yml and *.json, but for kustomize's own.
 func WithFiles(paths ...string) Option {
 	return Option{func(s *settings) {
 		for _, path := range paths {

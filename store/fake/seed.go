@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +22,7 @@ import (
 	"github.com/logbook/logbook/store/fake/internal/inprocess"
 	"github.com/logbook/logbook/store/fake/internal/server"
 	"github.com/logbook/logbook/store/internal/manifest"
+	"github.com/logbook/logbook/store/series"
 )
 
 // Seed creates objects, or the items of lists, as if they had always been there.
@@ -96,7 +99,25 @@ func (c *Cluster) fillOwners(obj *unstructured.Unstructured, seeded map[identity
 	}
 }
 
+// asCoreEvent rewrites an Event that was made through core/v1 and saved through
+// events.k8s.io/v1, which would refuse to create it.
+func asCoreEvent(obj *unstructured.Unstructured) (err error) {
+	if obj.GroupVersionKind() != eventsv1.SchemeGroupVersion.WithKind("Event") || obj.Object["eventTime"] != nil {
+		return nil
+	}
+	var event eventsv1.Event
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(obj.Object, &event, true); err != nil {
+		return err
+	}
+	obj.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(series.ToCore(&event))
+	obj.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Event"))
+	return err
+}
+
 func (c *Cluster) create(obj *unstructured.Unstructured, seeded map[identity]types.UID) error {
+	if err := asCoreEvent(obj); err != nil {
+		return err
+	}
 	kind := c.server.KindOf(obj.GroupVersionKind())
 	if kind == nil {
 		return fmt.Errorf("%s has no such kind: seed its CRD, or pass its scheme to WithScheme", obj.GetAPIVersion())
@@ -127,9 +148,6 @@ func (c *Cluster) create(obj *unstructured.Unstructured, seeded map[identity]typ
 	var refusal apierrors.StatusError
 	if err := json.NewDecoder(response.Body).Decode(&refusal.ErrStatus); err != nil {
 		return err
-	}
-	if apierrors.IsAlreadyExists(&refusal) && kind.Name == "namespaces" && obj.GetName() == metav1.NamespaceDefault {
-		return c.server.RelabelNamespace(obj)
 	}
 	return &refusal
 }

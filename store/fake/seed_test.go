@@ -1,14 +1,19 @@
 package fake_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store/fake"
 )
@@ -67,4 +72,29 @@ func TestSeedTakesListsAndNamesWhatFails(t *testing.T) {
 	assert.True(t, apierrors.IsAlreadyExists(err))
 	assert.ErrorContains(t, err, `object 1: item 3 (ConfigMap "a")`)
 	assert.Equal(t, []string{"a", "b"}, f.left())
+}
+
+func TestASeedReplacesANamespaceThatNobodyAskedFor(t *testing.T) {
+	f := start(t, fake.WithObjects(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "p"}}))
+	for _, name := range []string{"default", "team"} {
+		seed := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), DeletionTimestamp: new(metav1.Now())}}
+		require.NoError(t, f.Seed(seed))
+		stored := must(f.client.CoreV1().Namespaces().Get(f.ctx, name, get))
+		assert.Equal(t, seed.UID, stored.UID)
+		assert.Equal(t, corev1.NamespaceTerminating, stored.Status.Phase)
+		assert.True(t, apierrors.IsAlreadyExists(f.Seed(seed)))
+	}
+}
+
+func TestUnusualSeeds(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata")))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("resources: [widgets.yaml]"), 0o600))
+	f := start(t, fake.WithFiles(dir), fake.WithObjects(
+		&corev1.List{Items: []runtime.RawExtension{{Raw: []byte(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"raw"}}`)}}},
+		&eventsv1.Event{ObjectMeta: named("old"), DeprecatedCount: 3},
+		parse("{apiVersion: certificates.k8s.io/v1beta1, kind: ClusterTrustBundle, metadata: {name: 'example.com:signer:a'}}")))
+	assert.Equal(t, []string{"raw"}, f.left())
+	assert.EqualValues(t, 3, must(f.client.EventsV1().Events("default").Get(f.ctx, "old", get)).DeprecatedCount)
+	assert.ErrorContains(t, f.Seed(widget("w", "{}, status: {size: '3'}")), "must be of type integer")
 }

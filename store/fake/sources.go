@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,12 +34,16 @@ func fromObjects(objects []runtime.Object) source {
 }
 
 func (s settings) entriesOf(obj runtime.Object, position string) (entries []manifest.Entry, err error) {
+	if raw, ok := obj.(*runtime.Unknown); ok && raw != nil {
+		return fromText(position, raw.Raw)(s)
+	}
 	if !isNil(obj) && meta.IsListType(obj) && !isObject(obj) {
-		err = meta.EachListItem(obj, func(item runtime.Object) error {
-			more, err := s.entriesOf(item, fmt.Sprintf("%s: item %d", position, len(entries)+1))
+		items, err := meta.ExtractList(obj)
+		for i := 0; i < len(items) && err == nil; i++ {
+			var more []manifest.Entry
+			more, err = s.entriesOf(items[i], fmt.Sprintf("%s: item %d", position, i+1))
 			entries = append(entries, more...)
-			return err
-		})
+		}
 		return entries, err
 	}
 	u := &unstructured.Unstructured{}
@@ -102,7 +107,7 @@ func manifestsAt(path string) (files []string, err error) {
 	}
 	listing, err := os.ReadDir(path)
 	for _, file := range listing {
-		if !file.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file.Name())) {
+		if !file.IsDir() && !strings.HasPrefix(file.Name(), "kustomiz") && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file.Name())) {
 			files = append(files, filepath.Join(path, file.Name()))
 		}
 	}

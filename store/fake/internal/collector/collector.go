@@ -55,6 +55,7 @@ type Collector struct {
 	mu         sync.Mutex
 	nodes      map[Ref]node
 	dependents map[types.UID]sets.Set[Ref]
+	gone       sets.Set[types.UID] // deleted owners that still have dependents
 	queue      []Ref
 	queued     sets.Set[Ref]
 	busy       bool
@@ -76,7 +77,7 @@ type node struct {
 func New(cluster Cluster) *Collector {
 	return &Collector{
 		cluster: cluster, nodes: map[Ref]node{}, dependents: map[types.UID]sets.Set[Ref]{},
-		queued: sets.New[Ref](), failures: map[Ref]error{}, changed: make(chan struct{}),
+		gone: sets.New[types.UID](), queued: sets.New[Ref](), failures: map[Ref]error{}, changed: make(chan struct{}),
 	}
 }
 
@@ -134,10 +135,21 @@ func (c *Collector) Observe(ref Ref) {
 				c.enqueue(at)
 			}
 		}
-		if namespace := (Ref{Resource: Namespaces, Name: ref.Namespace}); c.nodes[namespace].deleting {
-			c.enqueue(namespace)
-		}
+		c.revisit(ref.Namespace)
 	})
+}
+
+// ObserveLeaf is Observe for what neither owns nor is owned. Only its namespace can be waiting for it to go.
+func (c *Collector) ObserveLeaf(ref Ref) {
+	if obj, _ := c.cluster.Get(ref); obj == nil { // the namespace's turn reports an error
+		c.update(func() { c.revisit(ref.Namespace) })
+	}
+}
+
+func (c *Collector) revisit(namespace string) {
+	if ref := (Ref{Resource: Namespaces, Name: namespace}); c.nodes[ref].deleting {
+		c.enqueue(ref)
+	}
 }
 
 // relink puts a node in the graph, or with no UID takes one out, and returns the one before.
@@ -146,6 +158,7 @@ func (c *Collector) relink(ref Ref, is node) (was node) {
 	for _, owner := range was.owners {
 		if c.dependents[owner.UID].Delete(ref).Len() == 0 {
 			delete(c.dependents, owner.UID)
+			c.gone.Delete(owner.UID)
 		}
 	}
 	for _, owner := range is.owners {
@@ -153,6 +166,9 @@ func (c *Collector) relink(ref Ref, is node) (was node) {
 			c.dependents[owner.UID] = sets.New[Ref]()
 		}
 		c.dependents[owner.UID].Insert(ref)
+	}
+	if c.gone.Delete(is.uid); was.uid != is.uid && c.dependents[was.uid] != nil {
+		c.gone.Insert(was.uid)
 	}
 	if c.nodes[ref] = is; is.uid == "" {
 		delete(c.nodes, ref)

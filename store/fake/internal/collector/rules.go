@@ -34,8 +34,11 @@ func (c *Collector) followOwners(ref Ref, obj metav1.Object) error {
 	awaited := false
 	for _, reference := range obj.GetOwnerReferences() {
 		at, known := c.cluster.Locate(reference, ref.Namespace)
-		if !known {
-			continue // it cannot be shown to be gone
+		if !known { // its kind is not served, or no longer
+			if c.sawDeleted(reference.UID) {
+				lost = append(lost, reference.UID)
+			}
+			continue
 		}
 		switch owner, err := c.cluster.Get(at); {
 		case err != nil:
@@ -136,6 +139,12 @@ func (c *Collector) snapshotDependents(owner types.UID) []Ref {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.dependentsOf(owner)
+}
+
+func (c *Collector) sawDeleted(owner types.UID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.gone.Has(owner)
 }
 
 func (c *Collector) isBlocked(owner types.UID) bool {

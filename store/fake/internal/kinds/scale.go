@@ -61,6 +61,16 @@ func (s *Scale) New() runtime.Object {
 	return maker(s.kind)()
 }
 
+// Read is [Scale.Of] for a get, which fails if a custom resource has no replicas.
+func (s *Scale) Read(parent runtime.Object) (runtime.Object, error) {
+	if custom, ok := parent.(*unstructured.Unstructured); ok {
+		if _, isSet, _ := unstructured.NestedFieldNoCopy(custom.Object, s.spec...); !isSet {
+			return nil, apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", "."+strings.Join(s.spec, ".")))
+		}
+	}
+	return s.Of(parent)
+}
+
 // Of returns the scale of parent.
 func (s *Scale) Of(parent runtime.Object) (runtime.Object, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(parent)

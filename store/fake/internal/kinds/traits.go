@@ -125,6 +125,7 @@ var traitsByResource = map[string]traits{
 	},
 
 	"certificatesigningrequests":  {shortNames: "csr", checkName: anyName},
+	"clustertrustbundles":         {flags: needsVersion, checkName: anyName}, // the name begins with its signer's
 	"flowschemas":                 {flags: statusKeepsMetadata | hasGeneration},
 	"leases":                      {flags: createsOnUpdate | needsVersion | anyFinalizer},
 	"priorityclasses":             {flags: startsGeneration, shortNames: "pc"},

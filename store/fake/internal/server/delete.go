@@ -28,7 +28,7 @@ func (m *mount) delete(ctx context.Context, name string, options *metav1.DeleteO
 		if err := checkNamespaceDeletable(name); err != nil {
 			return nil, false, err
 		}
-		obj, err := m.markDeleted(ctx, name, options, func(obj runtime.Object) { obj.(*corev1.Namespace).Status.Phase = corev1.NamespaceTerminating })
+		obj, err := m.markDeleted(ctx, name, options, func(obj runtime.Object) { markNamespace(obj.(*corev1.Namespace), options) })
 		if err != nil || len(obj.(*corev1.Namespace).Spec.Finalizers) > 0 {
 			return obj, false, err
 		}
@@ -73,6 +73,20 @@ func (m *mount) markDeleted(ctx context.Context, name string, options *metav1.De
 		return nil, storageerrors.InterpretUpdateError(err, m.kind.Resource().GroupResource(), name)
 	}
 	return out, nil
+}
+
+func markNamespace(namespace *corev1.Namespace, options *metav1.DeleteOptions) {
+	namespace.Status.Phase = corev1.NamespaceTerminating
+	if options.PropagationPolicy == nil {
+		return
+	}
+	for policy, finalizer := range map[metav1.DeletionPropagation]string{
+		metav1.DeletePropagationOrphan: metav1.FinalizerOrphanDependents, metav1.DeletePropagationForeground: metav1.FinalizerDeleteDependents,
+	} {
+		if collector.RemoveFinalizer(namespace, finalizer); policy == *options.PropagationPolicy {
+			namespace.Finalizers = append(namespace.Finalizers, finalizer)
+		}
+	}
 }
 
 func markDefinition(obj runtime.Object) {

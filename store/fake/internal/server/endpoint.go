@@ -21,8 +21,7 @@ type endpoint struct {
 }
 
 // asStatus gives any error the form in which a real server would send it. The
-// handlers would do that too, but they would also report it, and the rate limit
-// of those reports sleeps for decades in a synctest bubble.
+// handlers would do that too, but they would also log it.
 func asStatus(err error) error {
 	var known apierrors.APIStatus
 	switch {
@@ -59,7 +58,7 @@ func (e endpoint) ConvertToTable(ctx context.Context, obj, options runtime.Objec
 func (e endpoint) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
 	obj, err := e.registry.Get(ctx, name, options)
 	if err == nil && e.subresource == "scale" {
-		obj, err = e.Scale.Of(obj)
+		obj, err = e.Scale.Read(obj)
 	}
 	return reply(obj, err)
 }

@@ -58,9 +58,14 @@ func (s *Server) ensureNamespace(name string) error {
 	if err != nil {
 		return err
 	}
-	_, err = m.registry.Create(within(""), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil, &metav1.CreateOptions{})
+	made, err := m.registry.Create(within(""), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil, &metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
+	}
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.implicit.Insert(made.(metav1.Object).GetUID())
 	}
 	return err
 }

@@ -3,12 +3,13 @@ package server
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/logbook/logbook/store/fake/internal/collector"
 	"github.com/logbook/logbook/store/fake/internal/kinds"
 )
 
@@ -27,12 +28,16 @@ func (s *Server) UIDOf(owner metav1.OwnerReference, namespace string) types.UID 
 	return ""
 }
 
-// RelabelNamespace gives one that exists the labels and annotations of a seed.
-func (s *Server) RelabelNamespace(seed metav1.Object) error {
-	return objects{s}.Modify(collector.Ref{Resource: collector.Namespaces, Name: seed.GetName()}, func(namespace metav1.Object) {
-		namespace.SetLabels(seed.GetLabels())
-		namespace.SetAnnotations(seed.GetAnnotations())
-	})
+// yieldsToSeed reports whether obj is a namespace that the server has made by itself.
+func (s *Server) yieldsToSeed(obj runtime.Object) bool {
+	seed, isNamespace := obj.(*corev1.Namespace)
+	if !isNamespace {
+		return false
+	}
+	stored, _ := s.namespace(seed.Name) // creating it reports an error
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return stored != nil && s.implicit.Has(stored.UID)
 }
 
 type seedKey struct{}
@@ -47,7 +52,23 @@ func seedOf(ctx context.Context) *unstructured.Unstructured {
 	return seed
 }
 
-func restore(obj runtime.Object, seed *unstructured.Unstructured) error {
+// restore gives obj, which is ready to store, what the registry took from its seed.
+func (m *mount) restore(ctx context.Context, obj runtime.Object, seed *unstructured.Unstructured) error {
+	if err := overlay(obj, seed); err != nil {
+		return err
+	}
+	if namespace, ok := obj.(*corev1.Namespace); ok && namespace.DeletionTimestamp != nil {
+		namespace.Status.Phase = corev1.NamespaceTerminating
+	}
+	if m.kind.Custom && seed.Object["status"] != nil {
+		if problems := m.Endpoints[""].Strategy.Validate(ctx, obj); len(problems) > 0 {
+			return apierrors.NewInvalid(m.kind.GroupVersionKind().GroupKind(), seed.GetName(), problems)
+		}
+	}
+	return nil
+}
+
+func overlay(obj runtime.Object, seed *unstructured.Unstructured) error {
 	return kinds.Edit(obj, func(u *unstructured.Unstructured) error {
 		for _, name := range []string{"uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation", "managedFields"} {
 			if value, _, _ := unstructured.NestedFieldNoCopy(seed.Object, "metadata", name); value != nil {

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake/internal/collector"
@@ -51,6 +53,7 @@ type Server struct {
 	custom      kinds.Set       // of the definitions
 	terminating map[string]bool // by the name of a CRD
 	mounts      map[*kinds.Kind]*mount
+	implicit    sets.Set[types.UID] // the namespaces that nobody asked for
 }
 
 // New starts a server that has the namespace "default".
@@ -61,7 +64,7 @@ func New(config Config) (*Server, error) {
 	}
 	s := &Server{
 		config: config, db: db, engine: (*object.Store)(db).Engine(), random: newRandom(config.Seed),
-		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{},
+		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{}, implicit: sets.New[types.UID](),
 	}
 	s.events = sync.OnceValues(func() (*series.Events, error) { return series.New(db, series.Config{Strict: true}) })
 	s.setDefinitions(config.Implied)

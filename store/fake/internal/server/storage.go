@@ -16,8 +16,12 @@ type observedStorage struct {
 
 func (s observedStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
 	if seed := seedOf(ctx); seed != nil {
-		if err := restore(obj, seed); err != nil {
+		if err := s.mount.restore(ctx, obj, seed); err != nil {
 			return err
+		}
+		if s.mount.server.yieldsToSeed(obj) {
+			replace := storage.SimpleUpdate(func(runtime.Object) (runtime.Object, error) { return obj, nil })
+			return s.written(out, s.Interface.GuaranteedUpdate(ctx, key, out, true, nil, replace, nil))
 		}
 	}
 	if err := s.mount.prepareNamespace(obj); err != nil {
@@ -59,7 +63,11 @@ func (s observedStorage) written(out runtime.Object, err error) error {
 		return err
 	}
 	server, kind := s.mount.server, s.mount.kind
-	if server.collector != nil && !isEvents(kind) {
+	switch {
+	case server.collector == nil:
+	case isEvents(kind):
+		server.collector.ObserveLeaf(s.mount.refTo(obj))
+	default:
 		server.collector.Observe(s.mount.refTo(obj))
 	}
 	switch {
