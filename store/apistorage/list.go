@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	goruntime "runtime"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -75,13 +76,39 @@ func (s *resourceStorage) setItems(list runtime.Object, shared []runtime.Object)
 		return err
 	}
 	items := reflect.MakeSlice(field.Type(), len(shared), len(shared))
+	set := s.itemSetter(field.Type().Elem())
 	for i, obj := range shared {
-		if err := s.setItem(items.Index(i), obj); err != nil {
+		if err := set(items.Index(i), obj); err != nil {
 			return err
+		}
+		if i%1024 == 1023 {
+			goruntime.Gosched() // as the scan does, for the sake of writers
 		}
 	}
 	field.Set(items)
 	return nil
+}
+
+// itemSetter returns the quickest way to fill the items of a list.
+func (s *resourceStorage) itemSetter(itemType reflect.Type) func(item reflect.Value, shared runtime.Object) error {
+	pointer := reflect.PointerTo(itemType)
+	copyInto, found := pointer.MethodByName("DeepCopyInto")
+	// An unstructured item is all map, so whoever set its kind would alter it.
+	shares := s.shareListItems && !pointer.Implements(reflect.TypeFor[runtime.Unstructured]())
+	copies := found && copyInto.Type.NumIn() == 2 && copyInto.Type.In(1) == pointer // and is not that of an embedded type
+	var args [2]reflect.Value
+	return func(item reflect.Value, shared runtime.Object) error {
+		switch source := reflect.ValueOf(shared); {
+		case source.Type() == pointer && shares:
+			item.Set(source.Elem())
+		case source.Type() == pointer && copies:
+			args = [2]reflect.Value{source, item.Addr()}
+			copyInto.Func.Call(args[:])
+		default:
+			return s.setItem(item, shared)
+		}
+		return nil
+	}
 }
 
 func (s *resourceStorage) setItem(item reflect.Value, shared runtime.Object) error {
@@ -92,10 +119,6 @@ func (s *resourceStorage) setItem(item reflect.Value, shared runtime.Object) err
 	out, ok := reflect.TypeAssert[runtime.Object](item.Addr())
 	if !ok {
 		return fmt.Errorf("a list of %v cannot hold a %T", item.Type(), shared)
-	}
-	// An unstructured item is all map, so whoever set its kind would alter it.
-	if _, isUnstructured := shared.(runtime.Unstructured); s.shareListItems && !isUnstructured && reflect.TypeOf(out) == reflect.TypeOf(shared) {
-		return s.assign(out, shared)
 	}
 	return s.assign(out, shared.DeepCopyObject())
 }

@@ -1,8 +1,6 @@
 package apistorage
 
-import (
-	"k8s.io/apimachinery/pkg/runtime"
-)
+import "k8s.io/apimachinery/pkg/runtime"
 
 // Option sets up [Configure] or [Decorator].
 type Option struct {

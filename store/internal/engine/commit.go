@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/problem"
@@ -80,6 +81,9 @@ func (e *Engine) commitQueued(group []*request) {
 		e.commitGroup(group)
 		for _, r := range group {
 			close(r.done)
+		}
+		if len(group) > 1 {
+			runtime.Gosched() // those writers may be about to write again, and can then share the next sync
 		}
 	}
 }

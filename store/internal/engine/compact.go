@@ -2,20 +2,23 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/problem"
 )
 
-// One step of compaction frees at most this much, so that no writer waits long.
+// A round of compaction takes much garbage at once and sorts it, since neighbors
+// share a page of the log. It frees that in small steps, so that no writer waits long.
 const (
-	stepChanges = 2048
-	stepBytes   = 4 << 20
+	roundChanges = 1 << 17
+	stepChanges  = 2048
+	stepPlaces   = 128 // each costs a page, and the journal's syncs queue behind those
 )
 
 type compactor struct {
 	pressure signal        // a limit has been reached
-	turn     chan struct{} // holds a token during a step
+	turn     chan struct{} // holds a token during a round
 }
 
 // Compact raises the floor to rev, durably, and then frees what lies below it.
@@ -30,38 +33,52 @@ func (e *Engine) Compact(ctx context.Context, rev int64) error {
 		return err
 	}
 	for {
-		if freed, err := e.freeStep(ctx); !freed {
+		if freed, err := e.freeRound(ctx); !freed {
 			return err
 		}
 	}
 }
 
-// freeStep removes some garbage from the log and only then from the index, so
+// freeRound removes some garbage from the log and only then from the index, so
 // that what fails to go is tried again.
-func (e *Engine) freeStep(ctx context.Context) (freed bool, err error) {
+func (e *Engine) freeRound(ctx context.Context) (freed bool, err error) {
 	select {
 	case e.compactor.turn <- struct{}{}:
 		defer func() { <-e.compactor.turn }()
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
-	if err := e.Usable(ctx); err != nil {
-		return false, err
-	}
 
 	e.mu.RLock()
-	garbage := e.index.Garbage(e.state.Floor, stepChanges, stepBytes)
+	revs, changes := e.index.Garbage(e.state.Floor, roundChanges)
 	e.mu.RUnlock()
-	if len(garbage.Revs) == 0 {
-		return false, nil
+	slices.Sort(revs) // which also keeps each tombstone after what it buried
+	for len(revs) > 0 {
+		n := stepLength(revs)
+		if err := e.Usable(ctx); err != nil {
+			return false, err
+		}
+		if err := e.log.Discard(revs[:n]); err != nil {
+			return false, err
+		}
+		revs = revs[n:]
 	}
-	if err := e.log.Discard(garbage.Revs); err != nil {
-		return false, err
+	for left := changes; left > 0; left -= stepChanges {
+		e.mu.Lock()
+		e.index.Forget(min(left, stepChanges))
+		e.mu.Unlock()
 	}
-	e.mu.Lock()
-	e.index.Forget(garbage)
-	e.mu.Unlock()
-	return true, nil
+	return changes > 0, nil
+}
+
+func stepLength(sorted []int64) (n int) {
+	const revsPerPlace = 32
+	for places := 0; n < min(len(sorted), stepChanges) && places < stepPlaces; n++ {
+		if n == 0 || sorted[n]/revsPerPlace != sorted[n-1]/revsPerPlace {
+			places++
+		}
+	}
+	return n
 }
 
 func (e *Engine) compactionInterval() time.Duration {
@@ -99,7 +116,6 @@ func (e *Engine) historyLimit() int64 {
 
 // compactDue frees the history that is too old or too much.
 func (e *Engine) compactDue() error {
-	const changesPerFloor = 32 * stepChanges
 	cutoff := e.Now().Add(-e.config.Retention).UnixMicro()
 	for {
 		e.mu.RLock()
@@ -107,10 +123,10 @@ func (e *Engine) compactDue() error {
 		if e.index.Totals().HistoryBytes > keep {
 			keep -= keep / 4 // some room, or the next write would call for another round
 		}
-		floor := max(e.index.FloorFor(cutoff, keep, changesPerFloor), e.state.Floor)
-		idle := len(e.index.Garbage(floor, 1, stepBytes).Revs) == 0
+		floor := max(e.index.FloorFor(cutoff, keep, roundChanges), e.state.Floor)
+		_, due := e.index.Garbage(floor, 1)
 		e.mu.RUnlock()
-		if idle {
+		if due == 0 {
 			return nil
 		}
 		if err := e.Compact(e.lifetime, floor); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/logbook/logbook/store/internal/index"
 	"github.com/logbook/logbook/store/internal/problem"
 	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/relay"
 )
 
 // Engine is safe for concurrent use. It calls no code of its user's with a
@@ -61,8 +62,9 @@ func Open(log Log, config Config) (*Engine, error) {
 		compactor: compactor{pressure: newSignal(), turn: make(chan struct{}, 1)},
 	}
 	var err error
-	e.state, err = log.Load(record.Visitor{Record: func(r *record.Record) { e.index.Apply(r) }, Meta: e.meta.Apply})
-	if err != nil {
+	indexing := relay.To(func(r *record.Record) { e.index.Apply(r) })
+	e.state, err = log.Load(record.Visitor{Record: indexing.Pass, Meta: e.meta.Apply})
+	if indexing.Wait(); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	e.published.Store(e.state.Head)
@@ -105,7 +107,7 @@ func (e *Engine) Close() (err error) {
 		e.queue.close()
 		e.tasks.Wait()
 
-		e.compactor.turn <- struct{}{} // a caller's compaction may be in a step
+		e.compactor.turn <- struct{}{} // a caller's compaction may be in a round
 		defer func() { <-e.compactor.turn }()
 		err = e.log.Close()
 	})

@@ -15,6 +15,7 @@ import (
 type Feed struct {
 	engine *Engine
 	scope  Scope
+	whole  bool // scope has all that is on the ring
 	ring   *cache.Ring[Change]
 	cursor *cache.Cursor[Change]
 	// horizon returns a revision through which ring has been given every change.
@@ -24,14 +25,15 @@ type Feed struct {
 
 // Follow returns the feed of the changes in scope after the given revision.
 func (r *Resource) Follow(scope Scope, after int64) *Feed {
-	return r.engine.newFeed(scope, r.ring, r.topicFor(scope), after, r.engine.published.Load)
+	return r.newFeed(scope, r.ring, r.topicFor(scope), after, r.engine.published.Load)
 }
 
-func (e *Engine) newFeed(scope Scope, ring *cache.Ring[Change], topic string, after int64, horizon func() int64) *Feed {
+func (r *Resource) newFeed(scope Scope, ring *cache.Ring[Change], topic string, after int64, horizon func() int64) *Feed {
 	const batchSize = 32
 	return &Feed{
-		engine:  e,
+		engine:  r.engine,
 		scope:   scope,
+		whole:   scope == Scope{Key: r.prefix},
 		ring:    ring,
 		cursor:  ring.Follow(topic, rv.FromRevision(after)),
 		horizon: horizon,
@@ -51,7 +53,9 @@ func (f *Feed) Read(ctx context.Context) ([]Change, error) {
 	if err != nil {
 		return f.readHistory(ctx)
 	}
-	clear(f.buffer[n:])
+	if clear(f.buffer[n:]); f.whole {
+		return f.buffer[:n], nil
+	}
 	return slices.DeleteFunc(f.buffer[:n], func(c Change) bool { return !f.scope.Contains(c.Key) }), nil
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"iter"
+	"runtime"
 
 	"github.com/logbook/logbook/store/internal/index"
 	"github.com/logbook/logbook/store/internal/problem"
@@ -88,6 +89,9 @@ func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64,
 		for from, size, more := start, want, true; more; size = min(2*size, chunkKeys) {
 			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walk(scope, from, size, c.add) }) {
 				return
+			}
+			if more && size == chunkKeys {
+				runtime.Gosched() // or a writer could wait out this goroutine's time slice at each step
 			}
 		}
 	}

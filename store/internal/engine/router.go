@@ -58,7 +58,7 @@ func (router *Router) run(ctx context.Context, topicsOf func(context.Context, Ch
 // Follow returns a feed that has all the changes in scope after the given
 // revision that touch topic. It may have others too.
 func (router *Router) Follow(scope Scope, topic string, after int64) *Feed {
-	return router.resource.engine.newFeed(scope, router.ring, topic, after, router.horizon)
+	return router.resource.newFeed(scope, router.ring, topic, after, router.horizon)
 }
 
 func (router *Router) horizon() int64 {

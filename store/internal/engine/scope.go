@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"strings"
-)
+import "strings"
 
 // Scope is a part of a resource.
 type Scope struct {

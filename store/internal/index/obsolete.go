@@ -48,34 +48,27 @@ func (x *Index) FloorFor(cutoff, maxBytes int64, limit int) (floor int64) {
 	return floor
 }
 
-// Garbage is a set of versions that no read at or above the floor needs.
-type Garbage struct {
-	Revs    []int64
-	changes int
-}
-
-// Garbage returns the oldest versions that floor has made useless: those of at
-// most limit changes, stopping once they come to maxBytes.
-func (x *Index) Garbage(floor int64, limit, maxBytes int) (g Garbage) {
+// Garbage returns the oldest versions that no read at or above floor needs, and
+// the number of changes that made them so, which is at most limit.
+func (x *Index) Garbage(floor int64, limit int) (revs []int64, changes int) {
 	for o := range x.obsolete.all() {
-		if o.rev > floor || g.changes == limit || maxBytes <= 0 {
+		if o.rev > floor || changes == limit {
 			break
 		}
 		if o.replaced != 0 {
-			g.Revs = append(g.Revs, o.replaced)
+			revs = append(revs, o.replaced)
 		}
 		if o.deletion {
-			g.Revs = append(g.Revs, o.rev)
+			revs = append(revs, o.rev)
 		}
-		g.changes++
-		maxBytes -= int(o.bytes)
+		changes++
 	}
-	return g
+	return revs, changes
 }
 
-// Forget removes g, which must be the latest result of [Index.Garbage].
-func (x *Index) Forget(g Garbage) {
-	for range g.changes {
+// Forget removes the garbage of so many changes, which [Index.Garbage] has returned.
+func (x *Index) Forget(changes int) {
+	for range changes {
 		o := x.obsolete.pop()
 		x.totals.HistoryBytes -= int64(o.bytes)
 

@@ -45,7 +45,7 @@ func (h *Handle) Shared(ctx context.Context, r *record.Record) (runtime.Object, 
 // sharedAs gives the object another version, as the event of its deletion does.
 func (h *Handle) sharedAs(ctx context.Context, r *record.Record, rev int64) (runtime.Object, error) {
 	id := decodedID{handle: h, rev: r.Rev, as: rev}
-	if obj := h.store.decoded.get(id); obj != nil {
+	if obj := h.store.decoded.get(id, r); obj != nil {
 		return obj, nil
 	}
 	obj, err := h.decodeAs(ctx, r, rev)
@@ -58,7 +58,7 @@ func (h *Handle) sharedAs(ctx context.Context, r *record.Record, rev int64) (run
 // Private returns the object in r for the caller to keep. It is for a read that
 // is not likely to be repeated, and leaves nothing decoded.
 func (h *Handle) Private(ctx context.Context, r *record.Record) (runtime.Object, error) {
-	if obj := h.store.decoded.get(decodedID{handle: h, rev: r.Rev, as: r.Rev}); obj != nil {
+	if obj := h.store.decoded.get(decodedID{handle: h, rev: r.Rev, as: r.Rev}, r); obj != nil {
 		return obj.DeepCopyObject(), nil
 	}
 	return h.Decode(ctx, r)

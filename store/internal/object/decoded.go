@@ -15,10 +15,18 @@ type decodedID struct {
 	wrapped bool  // it is a [WatchQuery.Wrap] of the object, which is kept only while it is recent
 }
 
+// decoded is an entry of the cache. Its record's Memo may point to it, which
+// spares a list or a watcher the lock and the lookup.
 type decoded struct {
+	id     decodedID
 	object runtime.Object
-	key    string
+	record *record.Record
 	size   int64
+}
+
+func memoOf(r *record.Record) *decoded {
+	entry, _ := r.Memo.Load().(*decoded)
+	return entry
 }
 
 // decodedCache keeps decoded objects within a budget.
@@ -34,7 +42,7 @@ type decodedCache struct {
 
 type decodedShard struct {
 	mu      sync.RWMutex
-	entries map[decodedID]decoded
+	entries map[decodedID]*decoded
 	bytes   int64
 	newest  int64
 }
@@ -43,7 +51,7 @@ func newDecodedCache(budget int64, isLive func(string, int64) bool) *decodedCach
 	c := &decodedCache{isLive: isLive}
 	c.shardBudget = budget / int64(len(c.shards))
 	for i := range c.shards {
-		c.shards[i].entries = map[decodedID]decoded{}
+		c.shards[i].entries = map[decodedID]*decoded{}
 	}
 	return c
 }
@@ -52,11 +60,23 @@ func (c *decodedCache) shard(id decodedID) *decodedShard {
 	return &c.shards[id.rev%int64(len(c.shards))]
 }
 
-func (c *decodedCache) get(id decodedID) runtime.Object {
+// get returns what is kept of r under id, or nil.
+func (c *decodedCache) get(id decodedID, r *record.Record) runtime.Object {
+	memo := memoOf(r)
+	if memo != nil && memo.id == id {
+		return memo.object
+	}
 	s := c.shard(id)
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.entries[id].object
+	entry := s.entries[id]
+	if entry == nil {
+		return nil
+	}
+	if memo == nil {
+		entry.record.Memo.Store(entry)
+	}
+	return entry.object
 }
 
 // put returns obj, or the one that a racing call has put.
@@ -78,8 +98,16 @@ func (c *decodedCache) put(id decodedID, r *record.Record, obj runtime.Object) r
 	s.bytes += size
 	s.newest = max(s.newest, id.as)
 	c.evict(s)
-	s.entries[id] = decoded{obj, r.Key, size}
+	entry := &decoded{id, obj, r, size}
+	s.entries[id] = entry
+	r.Memo.Store(entry)
 	return obj
+}
+
+func (s *decodedShard) remove(entry *decoded) {
+	delete(s.entries, entry.id)
+	s.bytes -= entry.size
+	entry.record.Memo.CompareAndSwap(entry, (*decoded)(nil))
 }
 
 // estimateSize goes by measured ratios, as Go cannot weigh an object.
@@ -102,9 +130,8 @@ func (c *decodedCache) evict(s *decodedShard) {
 		if sampled++; sampled > samples && !full {
 			return
 		}
-		if full || id.as < s.newest-recentRevs && (id.wrapped || !c.isLive(entry.key, id.rev)) {
-			delete(s.entries, id)
-			s.bytes -= entry.size
+		if full || id.as < s.newest-recentRevs && (id.wrapped || !c.isLive(entry.record.Key, id.rev)) {
+			s.remove(entry)
 		}
 	}
 }
@@ -115,8 +142,7 @@ func (c *decodedCache) drop(h *Handle) {
 		s.mu.Lock()
 		for id, entry := range s.entries {
 			if id.handle == h {
-				delete(s.entries, id)
-				s.bytes -= entry.size
+				s.remove(entry)
 			}
 		}
 		s.mu.Unlock()

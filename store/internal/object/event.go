@@ -10,51 +10,54 @@ import (
 	"github.com/logbook/logbook/store/internal/record"
 )
 
-// event returns what a change is to a watcher of the selection; its type is
-// empty if it is nothing. The object is shared.
-//
-// An object that enters the selection is ADDED. One that leaves it, or the
-// store, is DELETED, with its previous content and the new version.
-func (h *Handle) event(ctx context.Context, c engine.Change, s Selection) (watch.Event, error) {
-	var current runtime.Object
-	var err error
-	if !c.Deleted {
-		if current, err = s.pick(ctx, c.Record, h.Shared); err != nil {
-			return watch.Event{}, err
+// eventType returns what a change is to a watcher of the selection; "" if it is nothing.
+// An object that enters the selection is ADDED. One that leaves it, or the store, is DELETED.
+func (h *Handle) eventType(ctx context.Context, c engine.Change, s *Selection) (watch.EventType, error) {
+	was, is := c.Prev != nil, !c.Deleted
+	if s.Match != nil {
+		var current, previous runtime.Object
+		var err error
+		if is {
+			current, err = s.pick(ctx, c.Record, h.Shared)
 		}
-	}
-	was, is := c.Prev != nil, current != nil
-	if was && s.Match != nil {
-		previous, err := s.pick(ctx, c.Prev, h.Shared)
+		if was && err == nil {
+			previous, err = s.pick(ctx, c.Prev, h.Shared)
+		}
 		if err != nil {
-			return watch.Event{}, err
+			return "", err
 		}
-		was = previous != nil
+		was, is = previous != nil, current != nil
 	}
-
 	switch {
 	case was && is:
-		return watch.Event{Type: watch.Modified, Object: current}, nil
+		return watch.Modified, nil
 	case is:
-		return watch.Event{Type: watch.Added, Object: current}, nil
+		return watch.Added, nil
 	case was:
-		last, err := h.sharedAs(ctx, c.Prev, c.Rev)
-		return watch.Event{Type: watch.Deleted, Object: last}, err
+		return watch.Deleted, nil
 	}
-	return watch.Event{}, nil
+	return "", nil
 }
 
-// wrapped returns the one result of wrap that all watchers get for the event of a change.
-func (h *Handle) wrapped(c engine.Change, event watch.Event, wrap func(runtime.Object) runtime.Object) runtime.Object {
+// eventObject returns the shared object of an event, or the one result of wrap
+// that all watchers get for it. A DELETED has the previous content and the new version.
+func (h *Handle) eventObject(ctx context.Context, c engine.Change, t watch.EventType, wrap func(runtime.Object) runtime.Object) (runtime.Object, error) {
 	r := c.Record
-	if event.Type == watch.Deleted {
+	if t == watch.Deleted {
 		r = c.Prev
 	}
-	id := decodedID{handle: h, rev: r.Rev, as: c.Rev, wrapped: true}
-	if obj := h.store.decoded.get(id); obj != nil {
-		return obj
+	if wrap == nil {
+		return h.sharedAs(ctx, r, c.Rev)
 	}
-	return h.store.decoded.put(id, r, wrap(event.Object))
+	id := decodedID{handle: h, rev: r.Rev, as: c.Rev, wrapped: true}
+	if wrapped := h.store.decoded.get(id, r); wrapped != nil {
+		return wrapped, nil
+	}
+	obj, err := h.sharedAs(ctx, r, c.Rev)
+	if err != nil {
+		return nil, err
+	}
+	return h.store.decoded.put(id, r, wrap(obj)), nil
 }
 
 // topicsOf returns the indexed values that a change enters, keeps or leaves.

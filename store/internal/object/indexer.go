@@ -10,6 +10,7 @@ import (
 
 	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/relay"
 )
 
 // indexer keeps a handle's secondary indexes, by following its resource as a
@@ -49,16 +50,13 @@ func (x *indexer) update(change func()) {
 
 func (x *indexer) buildAndFollow(ctx context.Context) error {
 	h := x.handle
-	all, rev := engine.Scope{Key: h.Prefix}, h.store.engine.State().Head
-	feed := h.Resource.Follow(all, rev)
+	rev := h.store.engine.State().Head
+	feed := h.Resource.Follow(engine.Scope{Key: h.Prefix}, rev)
 	defer feed.Close()
 
-	built := newPostings(len(h.Indexes))
-	for r, err := range h.store.engine.Scan(ctx, all, "", rev, 0) {
-		if err != nil {
-			return err
-		}
-		built.apply(x.index(ctx, r))
+	built, err := x.build(ctx, rev)
+	if err != nil {
+		return err
 	}
 	x.update(func() { x.postings, x.through, x.lost = built, rev, false })
 
@@ -83,6 +81,19 @@ func (x *indexer) buildAndFollow(ctx context.Context) error {
 			x.through = rev
 		})
 	}
+}
+
+func (x *indexer) build(ctx context.Context, rev int64) (*postings, error) {
+	built := newPostings(len(x.handle.Indexes))
+	posting := relay.To(built.apply)
+	defer posting.Wait()
+	for r, err := range x.handle.store.engine.Scan(ctx, engine.Scope{Key: x.handle.Prefix}, "", rev, 0) {
+		if err != nil {
+			return nil, err
+		}
+		posting.Pass(x.index(ctx, r))
+	}
+	return built, nil
 }
 
 func (x *indexer) index(ctx context.Context, r *record.Record) indexed {

@@ -182,17 +182,18 @@ func (w *watcher) sendChanges(ctx context.Context) error {
 }
 
 func (w *watcher) sendChange(ctx context.Context, c engine.Change, wrap func(runtime.Object) runtime.Object) error {
-	event, err := w.handle.event(ctx, c, w.query.Selection)
+	var shared runtime.Object
+	t, err := w.handle.eventType(ctx, c, &w.query.Selection)
+	if t != "" {
+		shared, err = w.handle.eventObject(ctx, c, t, wrap)
+	}
 	switch {
 	case err != nil && c.Deleted:
 		return corruptDeletion(err)
-	case err != nil || event.Type == "":
+	case err != nil || t == "":
 		return err
-	case wrap != nil:
-		event.Object = w.handle.wrapped(c, event, wrap)
 	}
-	event.Object = event.Object.DeepCopyObject()
-	return w.send(ctx, event)
+	return w.send(ctx, watch.Event{Type: t, Object: shared.DeepCopyObject()})
 }
 
 // corruptDeletion has kube-apiserver's words, which its tests look for.

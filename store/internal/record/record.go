@@ -2,6 +2,8 @@
 // docs/format.md is the specification.
 package record
 
+import "sync/atomic"
+
 // Format is the version of the on-disk format that this release writes.
 const Format uint32 = 1
 
@@ -18,6 +20,9 @@ type Record struct {
 	Key     string
 	Value   []byte
 	Deleted bool
+
+	// Memo is no part of the change. The object layer keeps a shortcut to its decoded object here.
+	Memo atomic.Value
 }
 
 // Size is what r counts for against limits.
