@@ -7,11 +7,12 @@
 // off the ring is told so, and can seek back on once its owner has read the gap
 // from somewhere else.
 //
-// The package does no I/O and starts no goroutine.
+// The package does no I/O. Its only goroutine is a brief one, to wake a crowd.
 package cache
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"sort"
 	"sync"
@@ -45,14 +46,16 @@ type Limits struct {
 type Ring[T any] struct {
 	limits Limits
 
-	mu     sync.Mutex // guards the rest, and the state of every cursor
-	slots  []Entry[T]
-	first  int // the slot of the oldest entry
-	count  int
-	bytes  int
-	base   rv.Version // the ring holds every entry after base
-	head   rv.Version
-	topics map[string]*topic[T]
+	mu      sync.Mutex // guards the rest, and the state of every cursor
+	slots   []Entry[T]
+	first   int // the slot of the oldest entry
+	count   int
+	bytes   int
+	base    rv.Version // the ring holds every entry after base
+	head    rv.Version
+	topics  map[string]*topic[T]
+	crowd   []*Cursor[T] // unparked, and yet to be signalled
+	rousing bool         // a goroutine is seeing to the crowd
 }
 
 // topic gathers the open cursors that follow one topic.
@@ -184,11 +187,39 @@ func (r *Ring[T]) wake(t *topic[T], quietThrough rv.Version) {
 	if t == nil {
 		return
 	}
-	for _, c := range t.parked {
+	for i, c := range t.parked {
 		c.parkedAt = notParked
 		c.advance(quietThrough)
-		c.signal()
+		if i < wakeAtOnce && !r.rousing {
+			c.signal()
+		} else {
+			r.crowd = append(r.crowd, c)
+		}
 	}
 	clear(t.parked)
 	t.parked = t.parked[:0]
+	if len(r.crowd) > 0 && !r.rousing {
+		r.rousing = true
+		go r.rouse()
+	}
+}
+
+const wakeAtOnce = 16
+
+// rouse signals the crowd a few at a time. All at once, they would fill the run
+// queues ahead of the publisher, and each find just one more entry for the cost
+// of waking. This way the publisher goes on, and the later ones read a batch.
+func (r *Ring[T]) rouse() {
+	for more := true; more; runtime.Gosched() {
+		r.mu.Lock()
+		few := r.crowd[:min(len(r.crowd), wakeAtOnce)]
+		r.crowd, more = r.crowd[len(few):], len(few) > 0
+		r.rousing = more
+		r.mu.Unlock()
+
+		for _, c := range few {
+			c.signal()
+		}
+		clear(few)
+	}
 }

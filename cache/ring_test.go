@@ -1,6 +1,7 @@
 package cache_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -153,4 +154,29 @@ func TestEachCursorGetsItsEntriesOnceOrIsToldItFellOff(t *testing.T) {
 			r.drain(t, ring)
 		}
 	})
+}
+
+func TestACrowdIsWokenToTheLastCursor(t *testing.T) {
+	ring := cache.NewRing[int](rv.Version{}, cache.Limits{Entries: 1000, Bytes: 1})
+	var readers sync.WaitGroup
+	for range 500 {
+		cursor := ring.Follow("", rv.Version{})
+		readers.Go(func() {
+			defer cursor.Close()
+			buffer := make([]int, 8)
+			for next := 1; next <= 200; {
+				<-cursor.Ready()
+				n, err := cursor.Read(buffer)
+				assert.NoError(t, err)
+				for _, value := range buffer[:n] {
+					assert.Equal(t, next, value)
+					next++
+				}
+			}
+		})
+	}
+	for i := 1; i <= 200; i++ {
+		require.NoError(t, ring.Publish(cache.Entry[int]{Version: rv.FromRevision(int64(i)), Value: i}))
+	}
+	readers.Wait()
 }

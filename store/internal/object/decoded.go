@@ -115,7 +115,7 @@ func estimateSize(obj runtime.Object, encodedBytes int) int64 {
 	if _, isMaps := obj.(runtime.Unstructured); isMaps {
 		return 256 + 16*int64(encodedBytes)
 	}
-	return 256 + 4*int64(encodedBytes)
+	return 256 + 5*int64(encodedBytes)
 }
 
 func (c *decodedCache) evict(s *decodedShard) {
