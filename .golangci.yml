@@ -74,6 +74,19 @@ linters:
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
+        mirror:
+          list-mode: strict
+          files: ["${base-path}/store/mirror/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/api/
+            - k8s.io/apimachinery
+            - k8s.io/client-go
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/series
         apistorage:
           list-mode: strict
           files: ["${base-path}/store/apistorage/**", "!$test"]

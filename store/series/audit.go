@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/logbook/logbook/store/internal/batch"
 	"github.com/logbook/logbook/store/internal/record"
 )
 
@@ -41,25 +42,28 @@ func auditName(b *books, entry record.Meta) error {
 
 func (e *Events) auditEntries(ctx context.Context, prefix string, check func(*books, record.Meta) error) error {
 	var entries []record.Meta
+	size := batch.UpTo(batchEvents)
 	checkSome := func() error {
 		var done int
 		_, err := e.withBooks(ctx, func(b *books) error {
-			for done = 0; done < len(entries) && b.bytes < batchBytes; done++ {
+			for done = 0; done < min(len(entries), size.Limit()) && b.bytes < batchBytes; done++ {
 				if err := check(b, entries[done]); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
+		if size.Retry(done, err) {
+			return nil
+		}
 		entries = entries[done:]
 		return err
 	}
 	for entry := range e.engine.ScanMeta(prefix) {
-		if entries = append(entries, entry); len(entries) < batchEvents {
-			continue
-		}
-		if err := checkSome(); err != nil {
-			return err
+		for entries = append(entries, entry); len(entries) >= batchEvents; {
+			if err := checkSome(); err != nil {
+				return err
+			}
 		}
 	}
 	for len(entries) > 0 {

@@ -55,7 +55,7 @@ func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOpt
 			continue // an apiserver stored it under a name that a collection cannot address
 		}
 		first, _ := span(event)
-		c.add(digestOf(event.Namespace, key), sighting{*reached, first.UnixMicro()})
+		c.add(digestOf(sourceOf(event), event.Namespace, key), sighting{*reached, first.UnixMicro()})
 	}
 	return nil
 }

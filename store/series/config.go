@@ -23,7 +23,7 @@ type Config struct {
 
 	// Key says which Events are one series: those of a namespace with the same
 	// key. The default is [DefaultKey]. It must not alter the Event, nor depend on
-	// its name, count or times.
+	// its name, count or times. Events mirrored from different sources are never one series.
 	Key func(*corev1.Event) string
 	// FlushInterval is the least time between a recorder's writes of one series,
 	// after the first two, and so the most that a crash can lose. The default is a second.

@@ -2,7 +2,6 @@ package series
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/budget"
 	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/object"
 )
@@ -25,7 +25,7 @@ type Events struct {
 	core      *store.Collection[*corev1.Event]
 	v1        *store.Collection[*eventsv1.Event]
 	unchecked *store.Collection[*corev1.Event] // for writes that have been admitted, or only move counts
-	budget    *budget
+	budget    *budget.Budget
 
 	writers sync.RWMutex  // see withBooks
 	folding chan struct{} // holds a token during a fold
@@ -48,7 +48,7 @@ func New(db *store.DB, config Config) (*Events, error) {
 		return nil, err
 	}
 	e.engine = (*object.Store)(db).Engine()
-	if e.budget, err = newBudget(e.engine, config, stored); err != nil {
+	if e.budget, err = budget.Start(e.engine, config.KeyPrefix, config.Budget, evictionOrder(stored)); err != nil {
 		return nil, err
 	}
 	if e.core, err = store.NewCollection(db, e.coreResource()); err != nil {
@@ -60,9 +60,8 @@ func New(db *store.DB, config Config) (*Events, error) {
 	if e.engine.ReadOnly() {
 		return e, nil
 	}
-	_, budgetErr := e.engine.Go(context.Background(), e.budget.keepInBackground)
-	_, foldErr := e.engine.Go(context.Background(), e.foldInBackground)
-	return e, errors.Join(budgetErr, foldErr)
+	_, err = e.engine.Go(context.Background(), e.foldInBackground)
+	return e, err
 }
 
 // Core returns the Events as core/v1, with that API's validation and field selectors.
@@ -91,9 +90,9 @@ type Stats struct {
 
 // Stats returns the current figures.
 func (e *Events) Stats() Stats {
-	usage := e.budget.resource.Usage()
+	usage := e.budget.Resource().Usage()
 	return Stats{
 		Events: usage.Objects, Bytes: usage.ValueBytes,
-		Evicted: e.budget.evicted.Load(), Folded: e.folded.Load(), Dropped: e.dropped.Load(),
+		Evicted: e.budget.Evicted(), Folded: e.folded.Load(), Dropped: e.dropped.Load(),
 	}
 }

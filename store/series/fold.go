@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/logbook/logbook/store/internal/batch"
 )
 
 // One transaction opens about this much at most, so that no writer waits long for it.
@@ -53,12 +55,17 @@ func (e *Events) Fold(ctx context.Context) (report FoldReport, err error) {
 
 func (e *Events) foldAll(ctx context.Context, pairs []pair, report *FoldReport) error {
 	const entryOverhead = 100 // what a name takes in the ledger beyond itself, at most
+	size := batch.UpTo(batchEvents)
 	for room := e.config.Budget - e.ledgerBytes(); len(pairs) > 0; {
 		if room <= 0 {
 			return fmt.Errorf("%d Events were left unfolded: the names already folded take as much as the budget, %d bytes, until their series end",
 				len(pairs), e.config.Budget)
 		}
-		done, err := e.foldSome(ctx, pairs, report)
+		some := pairs[:min(len(pairs), size.Limit())]
+		done, err := e.foldSome(ctx, some, report)
+		if size.Retry(len(some), err) {
+			continue
+		}
 		if err != nil {
 			return err
 		}

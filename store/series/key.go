@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/logbook/logbook/store/internal/origin"
 )
 
 // DefaultKey makes one series of the Events that have the same type, reason,
@@ -59,7 +61,16 @@ func (e *Events) key(event *corev1.Event) (key string, err error) {
 	return e.config.Key(event), nil
 }
 
+// sourceOf returns the cluster that an Event was mirrored from, or "". Events of
+// different sources are never one series, whatever the key says.
+func sourceOf(event *corev1.Event) string {
+	return event.Labels[origin.SourceLabel]
+}
+
 func (e *Events) sameKey(a, b *corev1.Event) (bool, error) {
+	if sourceOf(a) != sourceOf(b) {
+		return false, nil
+	}
 	first, err := e.key(a)
 	if err != nil {
 		return false, err
@@ -71,8 +82,8 @@ func (e *Events) sameKey(a, b *corev1.Event) (bool, error) {
 // digest stands for a key in a namespace.
 type digest [16]byte
 
-func digestOf(namespace, key string) digest {
-	sum := sha256.Sum256(appendParts(make([]byte, 0, 512), namespace, key))
+func digestOf(parts ...string) digest {
+	sum := sha256.Sum256(appendParts(make([]byte, 0, 512), parts...))
 	return digest(sum[:])
 }
 

@@ -1,0 +1,98 @@
+package mirror
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/logbook/logbook/store/internal/object"
+)
+
+// batchChanges is the most changes in one transaction.
+const batchChanges = 500
+
+// apply stores changes in order, in as few transactions as the store takes. A
+// refused transaction is halved until it passes or one change is to blame, and
+// that one is skipped, as it must not stop the source for ever.
+func (f *follower[T]) apply(ctx context.Context, changes []change) error {
+	for len(changes) > 0 {
+		some := distinct(changes[:min(len(changes), f.batch.Limit())])
+		err := f.commit(ctx, some)
+		if f.batch.Retry(len(some), err) || isRefusal(err) && f.batch.Halve(len(some)) {
+			continue
+		}
+		if isRefusal(err) {
+			err = f.skip(ctx, some[0], err)
+		}
+		if err != nil {
+			return err
+		}
+		changes = changes[len(some):]
+	}
+	return nil
+}
+
+// distinct cuts changes before the first name that comes again, as a transaction writes an object once.
+func distinct(changes []change) []change {
+	seen := make(map[types.NamespacedName]bool, len(changes))
+	for i, c := range changes {
+		if c.action == advance {
+			continue
+		}
+		if seen[c.ref.NamespacedName] {
+			return changes[:i]
+		}
+		seen[c.ref.NamespacedName] = true
+	}
+	return changes
+}
+
+// isRefusal reports whether the same write would always fail.
+func isRefusal(err error) bool {
+	return apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
+}
+
+func (f *follower[T]) skip(ctx context.Context, c change, cause error) error {
+	if err := f.commit(ctx, []change{{resume: c.resume}}); err != nil {
+		return err
+	}
+	f.update(func(s *Status) { s.Skipped++ })
+	f.logger.Error("a change could not be mirrored, and was skipped", "namespace", c.ref.Namespace, "name", c.ref.Name, "error", cause)
+	return nil
+}
+
+// commit stores changes, and the position after them, in one transaction.
+func (f *follower[T]) commit(ctx context.Context, changes []change) error {
+	m := f.mirror
+	next := m.newPosition(f.source.filter(), changes[len(changes)-1].resume)
+	err := m.move(ctx, f.source.Name, f.at, next, func(_ *object.Tx, w writer[T]) error {
+		for _, c := range changes {
+			if err := f.stage(w, c); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	now := m.engine.Now()
+	f.at = next
+	f.update(func(s *Status) { s.Advanced = now })
+	return nil
+}
+
+func (f *follower[T]) stage(w writer[T], c change) error {
+	switch c.action {
+	case put:
+		obj, err := f.mirror.copyOf(f.source.Name, c.object)
+		if err != nil {
+			return err
+		}
+		return w.put(c.ref, obj)
+	case remove:
+		return w.remove(c.ref)
+	}
+	return nil
+}

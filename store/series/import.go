@@ -1,0 +1,53 @@
+package series
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/logbook/logbook/store"
+)
+
+// Import is [store.DB.Transact] for Events that another server has accepted.
+// put creates or replaces one, and checks only its name and namespace. Its count
+// is taken as that name's own, so totals are right at once even if the name has
+// been folded. A transaction may put each name once.
+func (e *Events) Import(ctx context.Context, fn func(tx *store.Tx, put func(*corev1.Event) error) error) error {
+	if fn == nil {
+		return apierrors.NewBadRequest("Import needs a function, not nil")
+	}
+	e.budget.HoldBackWriter()
+	_, err := e.withBooks(ctx, func(b *books) error {
+		done := map[types.NamespacedName]bool{}
+		return fn((*store.Tx)(b.ledger.tx), func(event *corev1.Event) error {
+			if event == nil {
+				return apierrors.NewBadRequest("the Event is nil")
+			}
+			if done[nameOf(event)] {
+				return apierrors.NewBadRequest(fmt.Sprintf("%q is put twice, and a transaction may put it once", nameOf(event)))
+			}
+			done[nameOf(event)] = true
+			return b.put(*e.withSeriesOfTwo(event))
+		})
+	})
+	return err
+}
+
+func (b *books) put(event corev1.Event) error {
+	event.ResourceVersion = "" // it is the other server's
+	own, err := b.share(nameOf(&event))
+	switch {
+	case err != nil:
+		return err
+	case own.account == nil:
+		_, err := b.create(&event)
+		return err
+	case own.isSurvivor():
+		event.UID = own.account.event.UID // its reporter may have had to create it again
+		own.account.rewrite(&event)
+	}
+	return b.setCount(own, int64(Count(&event)), LastSeen(&event))
+}
