@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"crypto/rand"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -65,7 +66,7 @@ func (f *follower[T]) skip(ctx context.Context, c change, cause error) error {
 // commit stores changes, and the position after them, in one transaction.
 func (f *follower[T]) commit(ctx context.Context, changes []change) error {
 	m := f.mirror
-	next := m.newPosition(f.source.filter(), changes[len(changes)-1].resume)
+	next := position{stamp: rand.Text(), mode: m.mode, filter: f.source.filter(), version: changes[len(changes)-1].resume}
 	err := m.move(ctx, f.source.Name, f.at, next, func(_ *object.Tx, w writer[T]) error {
 		for _, c := range changes {
 			if err := f.stage(w, c); err != nil {

@@ -25,11 +25,20 @@ import (
 // occurrence is counted once. Here TTL is 30 days by default, and FoldInterval a minute.
 func NewEventArchive(db *store.DB, config series.Config) (*Mirror[*corev1.Event], *series.Events, error) {
 	config.TTL, config.FoldInterval = cmp.Or(config.TTL, defaultTTL), cmp.Or(config.FoldInterval, time.Minute)
+	// Series begins at once to fold and evict, which it must not do to another mirror's Events.
+	stored, err := store.NewCollection(db, store.Resource[*corev1.Event]{APIVersion: "v1", Name: "events", KeyPrefix: config.KeyPrefix})
+	if err != nil {
+		return nil, nil, err
+	}
+	prefix := stored.Resource().KeyPrefix
+	if err := checkMode(engineOf(db), prefix, eventsMode); err != nil {
+		return nil, nil, err
+	}
 	events, err := series.New(db, config)
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := newMirror(db, events.Core(), eventsMode, eventArchive{engineOf(db), events, events.Core().Resource().KeyPrefix})
+	m, err := newMirror(db, events.Core(), eventsMode, eventArchive{engineOf(db), events, prefix})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -204,3 +204,21 @@ func TestEventCountsStayExactUnderChurn(t *testing.T) {
 		})
 	}
 }
+
+func TestAnArchiveLeavesAPlainMirrorOfEventsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		east, db := newCluster(t, "east"), openDB(t)
+		east.report(event("a", 0, 1))
+		east.report(event("b", 1, 1))
+		plain, err := mirror.New(db, store.Resource[*corev1.Event]{APIVersion: "v1", Name: "events"})
+		require.NoError(t, err)
+		follow(t, plain, east.source())
+
+		_, _, err = mirror.NewEventArchive(db, series.Config{})
+		assert.ErrorContains(t, err, `written in "mirror" mode`)
+		_, events := newEventArchive(t, db, series.Config{KeyPrefix: "/archive/events/"}, east.source())
+		pass(2 * time.Minute)
+		assert.Equal(t, map[string][]int32{"east": {2}}, counts(t, events))
+		assert.Len(t, all(t, plain, metav1.ListOptions{}), 2)
+	})
+}

@@ -44,20 +44,13 @@ func newMirror[T codec.Object](db *store.DB, collection *store.Collection[T], mo
 	if err != nil {
 		return nil, err
 	}
-	m := &Mirror[T]{
-		db: db, engine: engineOf(db), collection: collection, prefix: resource.KeyPrefix,
-		kind: kind, empty: typed.Empty, mode: mode, target: target, followers: map[string]*follower[T]{},
-	}
-	positions, err := m.positions()
-	if err != nil {
+	if err := checkMode(engineOf(db), resource.KeyPrefix, mode); err != nil {
 		return nil, err
 	}
-	for _, p := range positions {
-		if p.mode != mode {
-			return nil, fmt.Errorf("%q was written in %q mode, not %q: choose another KeyPrefix, or purge its sources", m.prefix, p.mode, mode)
-		}
-	}
-	return m, nil
+	return &Mirror[T]{
+		db: db, engine: engineOf(db), collection: collection, prefix: resource.KeyPrefix,
+		kind: kind, empty: typed.Empty, mode: mode, target: target, followers: map[string]*follower[T]{},
+	}, nil
 }
 
 // Collection returns the objects of all sources, to get, list and watch.

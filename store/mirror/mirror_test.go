@@ -365,3 +365,19 @@ func TestTheObjectsOfASourceAreNotAltered(t *testing.T) {
 		assert.Equal(t, before, shared)
 	})
 }
+
+func TestPurgeMakesRoomInAFullStore(t *testing.T) {
+	east, dir := newCluster(t, "east"), t.TempDir()
+	east.set("a", strings.Repeat("x", 5000))
+	db, err := store.Open(dir)
+	require.NoError(t, err)
+	newMirror(t, db, east.source())
+	require.NoError(t, db.Close())
+
+	db, err = store.Open(dir, store.WithSizeLimit(1000))
+	require.NoError(t, err)
+	defer db.Close()
+	m := newMirror(t, db)
+	require.NoError(t, m.Purge(t.Context(), "east"))
+	assert.Empty(t, values(t, m))
+}

@@ -2,11 +2,11 @@ package mirror
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/object"
 )
 
@@ -24,8 +24,8 @@ const positionFormat = "%q %q %q %q"
 
 var errOvertaken = errors.New("another mirror is following the source")
 
-func (m *Mirror[T]) positionKey(source string) string {
-	return "mirror/positions" + m.prefix + source
+func positionKey(keyPrefix, source string) string {
+	return "mirror/positions" + keyPrefix + source
 }
 
 func parsePosition(key string, value []byte) (p position, err error) {
@@ -48,29 +48,39 @@ func (p position) encode() []byte {
 
 // position returns the zero position for a source that has none.
 func (m *Mirror[T]) position(source string) (position, error) {
-	entry := m.engine.Meta(m.positionKey(source))
+	entry := m.engine.Meta(positionKey(m.prefix, source))
 	return parsePosition(entry.Key, entry.Value)
 }
 
-// positions returns every stored position, by source.
-func (m *Mirror[T]) positions() (map[string]position, error) {
-	all, prefix := map[string]position{}, m.positionKey("")
+// positions returns every position that is stored for a collection, by source.
+func positions(e *engine.Engine, keyPrefix string) (map[string]position, error) {
+	all, prefix := map[string]position{}, positionKey(keyPrefix, "")
 	var errs []error
-	for entry := range m.engine.ScanMeta(prefix) {
+	for entry := range e.ScanMeta(prefix) {
 		p, err := parsePosition(entry.Key, entry.Value)
 		all[strings.TrimPrefix(entry.Key, prefix)], errs = p, append(errs, err)
 	}
 	return all, errors.Join(errs...)
 }
 
-func (m *Mirror[T]) newPosition(filter, version string) position {
-	return position{stamp: rand.Text(), mode: m.mode, filter: filter, version: version}
+// checkMode refuses a collection that another kind of mirror has written.
+func checkMode(e *engine.Engine, keyPrefix string, want mode) error {
+	stored, err := positions(e, keyPrefix)
+	if err != nil {
+		return err
+	}
+	for _, p := range stored {
+		if p.mode != want {
+			return fmt.Errorf("%q was written in %q mode, not %q: choose another KeyPrefix, or purge its sources", keyPrefix, p.mode, want)
+		}
+	}
+	return nil
 }
 
 // move commits what write stages and the new position together, if the stored
 // position is still from. Otherwise it fails with errOvertaken.
 func (m *Mirror[T]) move(ctx context.Context, source string, from, to position, write func(*object.Tx, writer[T]) error) error {
-	key := m.positionKey(source)
+	key := positionKey(m.prefix, source)
 	return m.target.transact(ctx, source, func(tx *object.Tx, w writer[T]) error {
 		switch stored, err := parsePosition(key, tx.Meta(key)); {
 		case err != nil:

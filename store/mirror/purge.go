@@ -32,26 +32,22 @@ func (m *Mirror[T]) purge(ctx context.Context, source string) error {
 	if err != nil {
 		return err
 	}
-	// From here on there is no version to resume from, so half a purge cannot pass for a mirror.
-	purging, nothing := m.newPosition("", ""), func(*object.Tx, writer[T]) error { return nil }
-	if err := m.move(ctx, source, from, purging, nothing); err != nil {
+	// The position goes first, so that half a purge cannot be resumed from. Nothing
+	// here stores a value, so it works on a full database.
+	if err := m.move(ctx, source, from, position{}, func(*object.Tx, writer[T]) error { return nil }); err != nil {
 		return err
 	}
-	if err := m.deleteObjects(ctx, source, purging); err != nil {
+	if err := m.deleteObjects(ctx, source); err != nil {
 		return err
 	}
-	rest, err := m.target.present(ctx, source) // the receipts of an archive of Events
+	receipts, err := m.target.present(ctx, source) // only an archive of Events has any left
 	if err != nil {
 		return err
 	}
-	err = eachInBatches(ctx, m, source, purging, rest, func(_ *object.Tx, w writer[T], r ref) error { return w.remove(r) })
-	if err != nil {
-		return err
-	}
-	return m.move(ctx, source, purging, position{}, nothing)
+	return purgeEach(ctx, m, source, receipts, func(_ *object.Tx, w writer[T], r ref) error { return w.remove(r) })
 }
 
-func (m *Mirror[T]) deleteObjects(ctx context.Context, source string, at position) error {
+func (m *Mirror[T]) deleteObjects(ctx context.Context, source string) error {
 	var names []types.NamespacedName
 	err := copies[T]{m.db, m.collection}.each(ctx, source, func(obj T) {
 		names = append(names, types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
@@ -59,7 +55,7 @@ func (m *Mirror[T]) deleteObjects(ctx context.Context, source string, at positio
 	if err != nil {
 		return err
 	}
-	return eachInBatches(ctx, m, source, at, names, func(tx *object.Tx, _ writer[T], name types.NamespacedName) error {
+	return purgeEach(ctx, m, source, names, func(tx *object.Tx, _ writer[T], name types.NamespacedName) error {
 		_, err := m.collection.In((*store.Tx)(tx)).Delete(name.Namespace, name.Name, nil)
 		if apierrors.IsNotFound(err) { // it has just expired
 			return nil
@@ -68,13 +64,11 @@ func (m *Mirror[T]) deleteObjects(ctx context.Context, source string, at positio
 	})
 }
 
-// eachInBatches stages each item, in transactions that leave the position as it is.
-func eachInBatches[T codec.Object, Item any](
-	ctx context.Context, m *Mirror[T], source string, at position, items []Item, stage func(*object.Tx, writer[T], Item) error,
-) error {
+// purgeEach stages each item, in transactions that fail if the source has a position again.
+func purgeEach[T codec.Object, Item any](ctx context.Context, m *Mirror[T], source string, items []Item, stage func(*object.Tx, writer[T], Item) error) error {
 	for size := batch.UpTo(batchChanges); len(items) > 0; {
 		some := items[:min(len(items), size.Limit())]
-		err := m.move(ctx, source, at, at, func(tx *object.Tx, w writer[T]) error {
+		err := m.move(ctx, source, position{}, position{}, func(tx *object.Tx, w writer[T]) error {
 			for _, item := range some {
 				if err := stage(tx, w, item); err != nil {
 					return err

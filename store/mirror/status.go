@@ -49,9 +49,9 @@ type Status struct {
 // Status returns the state of each source that is followed or has a stored
 // position, in order of name.
 func (m *Mirror[T]) Status() []Status {
-	positions, _ := m.positions() // the follower of an unreadable one reports it
+	stored, _ := positions(m.engine, m.prefix) // the follower of an unreadable one reports it
 	statuses := map[string]Status{}
-	for name := range positions {
+	for name := range stored {
 		statuses[name] = Status{Source: name, State: Stopped}
 	}
 	followers, _ := m.following()
@@ -61,7 +61,7 @@ func (m *Mirror[T]) Status() []Status {
 	var all []Status
 	for _, name := range slices.Sorted(maps.Keys(statuses)) {
 		status := statuses[name]
-		status.ResourceVersion = positions[name].version
+		status.ResourceVersion = stored[name].version
 		all = append(all, status)
 	}
 	return all

@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,16 +48,27 @@ func (f *follower[T]) watch(ctx context.Context) error {
 }
 
 func (f *follower[T]) consume(ctx context.Context, events <-chan watch.Event) error {
-	for silent := f.after(silentWatch); ; silent = nil {
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	silence, heard := context.WithCancel(ctx)
+	defer heard()
+	behind, version := make(chan error, 1), f.at.version
+	checking.Go(func() {
+		f.sleep(silence, silentWatch)
+		behind <- f.checkReached(silence, version)
+	})
+
+	for {
 		select {
-		case <-silent:
-			if err := f.checkReached(ctx); err != nil {
+		case err := <-behind:
+			if err != nil {
 				return err
 			}
 		case event, open := <-events:
 			if !open {
 				return nil
 			}
+			heard()
 			changes, ended := f.gather(event, events)
 			if err := f.apply(ctx, changes); err != nil {
 				return err
@@ -82,11 +94,14 @@ func (f *follower[T]) gather(event watch.Event, waiting <-chan watch.Event) (cha
 	}
 }
 
-// checkReached fails if the source is behind the position, as a rebuilt or
+// checkReached fails if the source is behind version, as a rebuilt or
 // restored cluster is. A watch would wait for it in silence, but a list says so.
-func (f *follower[T]) checkReached(ctx context.Context) error {
+func (f *follower[T]) checkReached(ctx context.Context, version string) error {
+	if ctx.Err() != nil {
+		return nil
+	}
 	opts := f.source.options()
-	opts.ResourceVersion, opts.ResourceVersionMatch, opts.Limit = f.at.version, metav1.ResourceVersionMatchNotOlderThan, 1
+	opts.ResourceVersion, opts.ResourceVersionMatch, opts.Limit = version, metav1.ResourceVersionMatchNotOlderThan, 1
 	if _, err := f.client.list(ctx, opts); isAhead(err) {
 		return err
 	}
