@@ -48,7 +48,7 @@ linters:
           allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
         store:
           list-mode: strict
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!$test"]
+          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!${base-path}/store/internal/suite/**", "!$test"]
           allow:
             - $gostd
             - k8s.io/apimachinery
@@ -100,6 +100,17 @@ linters:
             - github.com/logbook/logbook/store/fake/internal
             - github.com/logbook/logbook/store/internal
             - github.com/logbook/logbook/store/series
+        etcd:
+          list-mode: strict
+          files: ["${base-path}/store/etcd/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - go.etcd.io/etcd/api/v3
+            - go.etcd.io/etcd/client/v3
+            - google.golang.org/grpc
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
         btree:
           files: ["$all", "!${base-path}/store/internal/ordered/set.go"]
           deny:

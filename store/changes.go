@@ -45,7 +45,10 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 	if err != nil {
 		return err
 	}
-	head := c.store.Engine().State().Head
+	head, err := c.store.Engine().Head(ctx)
+	if err != nil {
+		return err
+	}
 	for stored, err := range c.handle.Resource.Changes(ctx, engine.Scope{Key: prefix}, after.Revision(), head) {
 		if err != nil {
 			return err

@@ -68,10 +68,8 @@ func (db *DB) Close() error {
 
 // ResourceVersion returns the version of the database as it is now.
 func (db *DB) ResourceVersion(ctx context.Context) (string, error) {
-	if err := db.engine().Usable(ctx); err != nil {
-		return "", err
-	}
-	return rv.FromRevision(db.engine().State().Head).String(), nil
+	head, err := db.engine().Head(ctx)
+	return rv.FromRevision(head).String(), err
 }
 
 // Compact makes resourceVersion the floor, and frees the history before it.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/suite/model"
 )
 
 func TestMain(m *testing.M) {
@@ -27,23 +28,13 @@ const (
 	patience = 30 * time.Second
 )
 
-// eventResource has one field and one label that are indexed, and one of each that is not.
-func eventResource() store.Resource[*corev1.Event] {
-	return store.Resource[*corev1.Event]{
-		APIVersion: "v1",
-		Name:       "events",
-		Fields: map[string]func(*corev1.Event) string{
-			"reason": func(e *corev1.Event) string { return e.Reason },
-			"type":   func(e *corev1.Event) string { return e.Type },
-		},
-		IndexedFields: []string{"reason"},
-		IndexedLabels: []string{"app"},
-	}
-}
-
-func newEvent(namespace, name string) *corev1.Event {
-	return &corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-}
+var (
+	eventResource = model.Resource
+	newEvent      = model.NewEvent
+	describe      = model.Describe
+	receive       = model.Receive
+	next          = model.Next
+)
 
 // fixture is a DB with a collection of Events. Its helpers work in namespace "ns".
 type fixture struct {
@@ -172,34 +163,6 @@ func brief(events ...*corev1.Event) []string {
 		briefs = append(briefs, e.Name+"@"+e.ResourceVersion)
 	}
 	return briefs
-}
-
-// describe writes a watch event as "ADDED a@2", "BOOKMARK @7" or "ERROR 410".
-// The bookmark that ends the initial events is "END @7".
-func describe(event watch.Event) string {
-	if status, ok := event.Object.(*metav1.Status); ok {
-		return fmt.Sprint(event.Type, " ", status.Code)
-	}
-	e := event.Object.(*corev1.Event)
-	if e.Annotations[metav1.InitialEventsAnnotationKey] == "true" {
-		event.Type = "END"
-	}
-	return fmt.Sprint(event.Type, " ", brief(e)[0])
-}
-
-func receive(t require.TestingT, w watch.Interface) (event watch.Event, open bool) {
-	select {
-	case event, open = <-w.ResultChan():
-	case <-time.After(patience):
-		require.Fail(t, "the watch sent nothing")
-	}
-	return event, open
-}
-
-func next(t require.TestingT, w watch.Interface) watch.Event {
-	event, open := receive(t, w)
-	require.True(t, open, "the watch has closed")
-	return event
 }
 
 // closed stands for the end of the channel in a call of expect.

@@ -1,122 +1,20 @@
 package store_test
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
+	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/suite/model"
 )
 
-// model is the store as plainly as it can be put: the list of all changes.
-type model struct {
-	changes []modelChange // changes[i] has revision i+2
-	floor   int
-}
-
-type modelChange struct {
-	key           string
-	before, after *corev1.Event // nil if absent
-}
-
-func (m *model) head() int {
-	return len(m.changes) + 1
-}
-
-func (m *model) at(rev int) map[string]*corev1.Event {
-	state := map[string]*corev1.Event{}
-	for _, c := range m.changes[:rev-1] {
-		if state[c.key] = c.after; c.after == nil {
-			delete(state, c.key)
-		}
-	}
-	return state
-}
-
-func (m *model) current(key string) *corev1.Event {
-	return m.at(m.head())[key]
-}
-
-// write records a change, unless it is none, and returns what its writer is told.
-func (m *model) write(key string, after *corev1.Event) *corev1.Event {
-	before := m.current(key)
-	if before != nil && after != nil && content(before) == content(after) {
-		return before
-	}
-	if after != nil {
-		after = withVersion(after, m.head()+1)
-	}
-	m.changes = append(m.changes, modelChange{key, before, after})
-	if after == nil {
-		return withVersion(before, m.head())
-	}
-	return after
-}
-
-func withVersion(e *corev1.Event, rev int) *corev1.Event {
-	e = e.DeepCopy()
-	e.ResourceVersion = strconv.Itoa(rev)
-	return e
-}
-
-// filter is a namespace and selectors.
-type filter struct {
-	namespace, labels, fields string
-}
-
-func (f filter) options() options {
-	return options{LabelSelector: f.labels, FieldSelector: f.fields}
-}
-
-func (f filter) accepts(e *corev1.Event) bool {
-	byLabel, _ := labels.Parse(f.labels)
-	return e != nil && (f.namespace == "" || f.namespace == e.Namespace) &&
-		byLabel.Matches(labels.Set(e.Labels)) &&
-		fields.ParseSelectorOrDie(f.fields).Matches(fields.Set{
-			"metadata.name": e.Name, "metadata.namespace": e.Namespace, "reason": e.Reason, "type": e.Type,
-		})
-}
-
-func (m *model) list(f filter, rev int) (items []string) {
-	state := m.at(rev)
-	for _, key := range slices.Sorted(maps.Keys(state)) {
-		if f.accepts(state[key]) {
-			items = append(items, full(state[key]))
-		}
-	}
-	return items
-}
-
-// events returns what a watcher is sent for the changes after rev.
-func (m *model) events(f filter, rev int) (events []string) {
-	for i, c := range m.changes[rev-1:] {
-		switch was, is := f.accepts(c.before), f.accepts(c.after); {
-		case was && is:
-			events = append(events, "MODIFIED "+full(c.after))
-		case is:
-			events = append(events, "ADDED "+full(c.after))
-		case was:
-			events = append(events, "DELETED "+full(withVersion(c.before, rev+1+i)))
-		}
-	}
-	return events
-}
-
-func content(e *corev1.Event) string {
-	return strings.Join([]string{e.Reason, e.Type, e.Labels["app"], e.Labels["tier"]}, ",")
-}
-
-func keyOf(e *corev1.Event) string {
-	return e.Namespace + "/" + e.Name
-}
-
-func full(e *corev1.Event) string {
-	if e == nil {
-		return "none"
-	}
-	return fmt.Sprintf("%s@%s{%s}", keyOf(e), e.ResourceVersion, content(e))
+func TestTheStoreAgreesWithTheModel(t *testing.T) {
+	t.Run("memory", func(t *testing.T) {
+		model.Check(t, model.Medium{New: func() model.Opener { return store.OpenMemory }})
+	})
+	t.Run("disk", func(t *testing.T) {
+		model.Check(t, model.Medium{Lasts: true, New: func() model.Opener {
+			dir := t.TempDir()
+			return func(options ...store.Option) (*store.DB, error) { return store.Open(dir, options...) }
+		}})
+	})
 }

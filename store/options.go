@@ -12,19 +12,17 @@ import (
 )
 
 // Option sets up a DB. Options are not stored: pass them to each Open.
-type Option struct {
-	apply func(*object.Config)
-	err   error
+type Option object.Option
+
+func option(apply func(*object.Config), err error) Option {
+	return Option(object.NewOption(apply, err))
 }
 
 func configure(options []Option) (object.Config, error) {
 	config := object.DefaultConfig()
-	for _, option := range options {
-		if option.err != nil {
-			return config, option.err
-		}
-		if option.apply != nil {
-			option.apply(&config)
+	for _, o := range options {
+		if err := object.Option(o).ApplyTo(&config); err != nil {
+			return config, err
 		}
 	}
 	return config, nil
@@ -34,19 +32,19 @@ func configure(options []Option) (object.Config, error) {
 // expires and nothing is compacted. Readers can share a directory with each
 // other, but not with a writer.
 func ReadOnly() Option {
-	return Option{apply: func(c *object.Config) { c.ReadOnly = true }}
+	return option(func(c *object.Config) { c.ReadOnly = true }, nil)
 }
 
 // WithRetention sets how long a replaced or deleted version is kept, at least,
 // if the limits on size allow. The default is 5 minutes.
 func WithRetention(age time.Duration) Option {
-	return Option{func(c *object.Config) { c.Retention = age }, positive("WithRetention", age)}
+	return option(func(c *object.Config) { c.Retention = age }, positive("WithRetention", age))
 }
 
 // WithHistoryLimit compacts whenever [Stats.HistoryBytes] passes the limit,
 // however young the history is. By default only [WithSizeLimit] bounds it.
 func WithHistoryLimit(bytes int64) Option {
-	return Option{func(c *object.Config) { c.HistoryLimit = bytes }, positive("WithHistoryLimit", bytes)}
+	return option(func(c *object.Config) { c.HistoryLimit = bytes }, positive("WithHistoryLimit", bytes))
 }
 
 // WithSizeLimit bounds live objects and history together. History is compacted
@@ -54,7 +52,7 @@ func WithHistoryLimit(bytes int64) Option {
 // limit, creates and updates fail with [ErrFull]; deletes and compaction still
 // work. The default is 8 GiB.
 func WithSizeLimit(bytes int64) Option {
-	return Option{func(c *object.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes)}
+	return option(func(c *object.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes))
 }
 
 // WithObjectLimit bounds the encoded size of an object. A larger one is a 413.
@@ -62,31 +60,31 @@ func WithSizeLimit(bytes int64) Option {
 func WithObjectLimit(bytes int) Option {
 	const most = engine.MaxTxnBytes / 2
 	if bytes > most {
-		return Option{err: fmt.Errorf("WithObjectLimit needs a value of at most %d, not %d", most, bytes)}
+		return option(nil, fmt.Errorf("WithObjectLimit needs a value of at most %d, not %d", most, bytes))
 	}
-	return Option{func(c *object.Config) { c.ObjectLimit = bytes }, positive("WithObjectLimit", bytes)}
+	return option(func(c *object.Config) { c.ObjectLimit = bytes }, positive("WithObjectLimit", bytes))
 }
 
 // WithDecodedLimit bounds [Stats.DecodedBytes]. An object that does not fit is
 // decoded each time it is read. The default is 512 MiB.
 func WithDecodedLimit(bytes int64) Option {
-	return Option{func(c *object.Config) { c.DecodedLimit = bytes }, positive("WithDecodedLimit", bytes)}
+	return option(func(c *object.Config) { c.DecodedLimit = bytes }, positive("WithDecodedLimit", bytes))
 }
 
 // WithRing bounds each resource's ring of recent changes. A watcher that is
 // further behind reads from history, which is slower but loses nothing. The
 // default is 8,192 changes and 16 MiB.
 func WithRing(changes, bytes int) Option {
-	return Option{
+	return option(
 		func(c *object.Config) { c.Ring = cache.Limits{Entries: changes, Bytes: bytes} },
 		positive("WithRing", min(changes, bytes)),
-	}
+	)
 }
 
 // WithBookmarkInterval sets how often a watch that allows bookmarks gets one.
 // The default is a minute.
 func WithBookmarkInterval(interval time.Duration) Option {
-	return Option{func(c *object.Config) { c.BookmarkInterval = interval }, positive("WithBookmarkInterval", interval)}
+	return option(func(c *object.Config) { c.BookmarkInterval = interval }, positive("WithBookmarkInterval", interval))
 }
 
 // Clock is a source of time. The clocks of k8s.io/utils/clock implement it.
@@ -99,23 +97,23 @@ type Clock interface {
 // timeouts go by.
 func WithClock(clock Clock) Option {
 	if clock == nil {
-		return Option{err: errors.New("WithClock needs a clock, not nil")}
+		return option(nil, errors.New("WithClock needs a clock, not nil"))
 	}
-	return Option{apply: func(c *object.Config) { c.Clock = clock }}
+	return option(func(c *object.Config) { c.Clock = clock }, nil)
 }
 
 // WithLogger sets where failures of background work are reported. The default
 // is [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
 	if logger == nil {
-		return Option{err: errors.New("WithLogger needs a logger, not nil")}
+		return option(nil, errors.New("WithLogger needs a logger, not nil"))
 	}
-	return Option{apply: func(c *object.Config) { c.Logger = logger }}
+	return option(func(c *object.Config) { c.Logger = logger }, nil)
 }
 
-func positive[N ~int | ~int64](option string, value N) error {
+func positive[N ~int | ~int64](name string, value N) error {
 	if value <= 0 {
-		return fmt.Errorf("%s needs a positive value, not %v", option, value)
+		return fmt.Errorf("%s needs a positive value, not %v", name, value)
 	}
 	return nil
 }

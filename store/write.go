@@ -2,13 +2,10 @@ package store
 
 import (
 	"context"
-	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
 )
 
 // Create stores a new object and returns it as stored. It fills in the UID and
@@ -42,30 +39,10 @@ func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, prec
 	return c.write(ctx, func(read reader) (object.Write, error) { return c.planDelete(read, namespace, name, preconditions) })
 }
 
-// write plans against the latest state and commits, until nobody comes between the two.
 func (c *Collection[T]) write(ctx context.Context, plan func(reader) (object.Write, error)) (none T, err error) {
-	for {
-		if err := c.store.Engine().Writable(ctx); err != nil {
-			return none, err
-		}
-		w, err := plan(latest{ctx, c.store.Engine()})
-		if err != nil {
-			return none, err
-		}
-		switch err := c.store.Commit(ctx, w); {
-		case err == nil:
-			return w.Object.(T), nil
-		case !errors.Is(err, engine.ErrConflict):
-			return none, err
-		}
+	w, err := c.store.Swap(ctx, func(read *object.Latest) (object.Write, error) { return plan(read) })
+	if err != nil {
+		return none, err
 	}
+	return w.Object.(T), nil
 }
-
-// latest is the reader of a lone write.
-type latest struct {
-	ctx    context.Context
-	engine *engine.Engine
-}
-
-func (l latest) Context() context.Context                { return l.ctx }
-func (l latest) Read(key string) (*record.Record, error) { return l.engine.Get(l.ctx, key, 0) }

@@ -26,8 +26,8 @@ import (
 )
 
 // Configure does for db what EtcdOptions.ApplyTo does for etcd: it sets
-// config.RESTOptionsGetter, adds the health check "logbook", and reports object
-// counts to priority and fairness. codec is how the server's types are stored.
+// config.RESTOptionsGetter, adds the checks "logbook" and "logbook-readiness", and
+// reports object counts to priority and fairness. codec is how the server's types are stored.
 // The getter serves custom resources too, so it can be the CRDRESTOptionsGetter.
 //
 // Objects are encrypted as config.ResourceTransformers says, which
@@ -44,6 +44,7 @@ func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options
 	}
 	config.RESTOptionsGetter = &optionsGetter{server: config, codec: codec, settings: s, decorator: Decorator(db, options...)}
 	config.AddHealthChecks(healthz.NamedCheck("logbook", func(*http.Request) error { return health((*object.Store)(db)) }))
+	config.AddReadyzChecks(healthz.NamedCheck("logbook-readiness", func(r *http.Request) error { return readiness(r.Context(), (*object.Store)(db)) }))
 	return nil
 }
 
@@ -57,6 +58,17 @@ func health(s *object.Store) error {
 		return err
 	}
 	return nil
+}
+
+// readiness also fails while a log on etcd is out of reach, which no restart would cure.
+func readiness(ctx context.Context, s *object.Store) error {
+	const patience = 2 * time.Second // as upstream's check of etcd has
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := health(s); err != nil {
+		return err
+	}
+	return s.Engine().CatchUp(ctx)
 }
 
 func loadEncryption(config *server.Config, path string) error {

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"crypto/aes"
 	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -114,14 +117,15 @@ func TestCiphertextIsWhatEtcdWouldHold(t *testing.T) {
 func TestHealthFollowsTheDB(t *testing.T) {
 	db := openDB(t, "")
 	config := configure(t, db)
-	s, check := podsOf(t, config), config.ReadyzChecks[len(config.ReadyzChecks)-1]
-	assert.Equal(t, "logbook", check.Name())
-	assert.NoError(t, check.Check(nil))
-	assert.NoError(t, s.ReadinessCheck())
+	s, request := podsOf(t, config), httptest.NewRequest(http.MethodGet, "/", nil)
+	live, ready := config.LivezChecks[len(config.LivezChecks)-1], config.ReadyzChecks[len(config.ReadyzChecks)-1]
+	assert.Equal(t, []string{"logbook", "logbook-readiness"}, []string{live.Name(), ready.Name()})
+	assert.NoError(t, errors.Join(live.Check(request), ready.Check(request), s.ReadinessCheck()))
 
 	require.NoError(t, db.Close())
-	assert.ErrorIs(t, check.Check(nil), store.ErrClosed)
-	assert.ErrorIs(t, s.ReadinessCheck(), store.ErrClosed)
+	for _, err := range []error{live.Check(request), ready.Check(request), s.ReadinessCheck()} {
+		assert.ErrorIs(t, err, store.ErrClosed)
+	}
 }
 
 func TestEachResourceGetsItsOwnOptions(t *testing.T) {

@@ -7,43 +7,28 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/api/apitesting"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/apis/example"
-	examplev1 "k8s.io/apiserver/pkg/apis/example/v1"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-	"k8s.io/apiserver/pkg/storage/value"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/internal/suite/upstream"
 )
 
 var (
-	scheme   = newScheme()
-	codecs   = serializer.NewCodecFactory(scheme)
-	podCodec = apitesting.TestCodec(codecs, examplev1.SchemeGroupVersion)
-	pods     = schema.GroupResource{Group: example.GroupName, Resource: "pods"}
+	scheme      = upstream.Scheme
+	codecs      = upstream.Codecs
+	podCodec    = upstream.PodCodec
+	pods        = upstream.Pods
+	newPod      = (&example.Pod{}).DeepCopyObject
+	newPodList  = (&example.PodList{}).DeepCopyObject
+	newStorage  = upstream.NewStorage
+	storedBytes = upstream.StoredBytes
 )
-
-func newScheme() *runtime.Scheme {
-	s := runtime.NewScheme()
-	metav1.AddToGroupVersion(s, schema.GroupVersion{Version: "v1"})
-	utilruntime.Must(example.AddToScheme(s))
-	utilruntime.Must(examplev1.AddToScheme(s))
-	return s
-}
-
-func newPod() runtime.Object     { return &example.Pod{} }
-func newPodList() runtime.Object { return &example.PodList{} }
 
 func podNamed(name string) *example.Pod {
 	return &example.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}}
@@ -64,16 +49,6 @@ func openDB(t testing.TB, dir string, options ...store.Option) *store.DB {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	return db
-}
-
-// newStorage returns a storage of Pods at "/pods/", indexed by node, and its destroy function.
-func newStorage(t testing.TB, db *store.DB, codec runtime.Codec, transformer value.Transformer, options ...apistorage.Option) (storage.Interface, func()) {
-	t.Helper()
-	config := storagebackend.Config{Codec: codec, Transformer: transformer}
-	indexers := cache.Indexers{storage.FieldIndex("spec.nodeName"): func(obj any) ([]string, error) { return []string{nodeOf(obj.(runtime.Object))}, nil }}
-	s, destroy, err := apistorage.Decorator(db, options...)(config.ForResource(pods), "/pods", nil, newPod, newPodList, storage.DefaultNamespaceScopedAttr, nil, &indexers)
-	require.NoError(t, err)
-	return s, destroy
 }
 
 func create(t testing.TB, s storage.Interface, pod *example.Pod) *example.Pod {

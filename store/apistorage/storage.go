@@ -122,11 +122,12 @@ func (s *resourceStorage) EnableResourceSizeEstimation(storage.KeysFunc) error {
 }
 
 func (s *resourceStorage) ReadinessCheck() error {
-	return health(s.store)
+	return readiness(context.Background(), s.store)
 }
 
 func (s *resourceStorage) GetCurrentResourceVersion(ctx context.Context) (uint64, error) {
-	return uint64(s.store.Engine().State().Head), s.store.Engine().Usable(ctx)
+	head, err := s.store.Engine().Head(ctx)
+	return uint64(head), err
 }
 
 // CompactRevision is 0 until the first compaction.

@@ -2,7 +2,6 @@ package apistorage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/logbook/logbook/store/internal/engine"
 	"github.com/logbook/logbook/store/internal/object"
 	"github.com/logbook/logbook/store/internal/record"
 )
@@ -26,23 +24,17 @@ func (s *resourceStorage) swap(ctx context.Context, key string, out runtime.Obje
 	if err != nil {
 		return err
 	}
-	for {
-		current, err := s.store.Engine().Get(ctx, fullKey, 0)
+	w, err := s.store.Swap(ctx, func(latest *object.Latest) (object.Write, error) {
+		current, err := latest.Read(fullKey)
 		if err != nil {
-			return err
+			return object.Write{}, err
 		}
-		w, err := plan(fullKey, current)
-		if err != nil {
-			return err
-		}
-		switch err := s.store.Commit(ctx, w); {
-		case errors.Is(err, engine.ErrConflict):
-		case err != nil || out == nil:
-			return err
-		default:
-			return s.assign(out, w.Object)
-		}
+		return plan(fullKey, current)
+	})
+	if err != nil || out == nil {
+		return err
 	}
+	return s.assign(out, w.Object)
 }
 
 func (s *resourceStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {

@@ -47,11 +47,15 @@ type Archive struct {
 }
 
 // Create makes the empty file at path into the archive of a new database.
-func Create(path string) (record.ID, error) {
-	a := &Archive{path: path, checkpoint: checkpoint{State: record.EmptyState()}}
-	rand.Read(a.checkpoint.ID[:])
+func Create(path string) (id record.ID, err error) {
+	rand.Read(id[:])
+	return id, create(path, id)
+}
+
+func create(path string, id record.ID) error {
+	a := &Archive{path: path, checkpoint: checkpoint{ID: id, State: record.EmptyState()}}
 	if err := a.openBolt(false); err != nil {
-		return record.ID{}, err
+		return err
 	}
 	err := a.update(func(tx *bolt.Tx) error {
 		for _, name := range [][]byte{stateBucket, recordsBucket, metaBucket} {
@@ -64,7 +68,7 @@ func Create(path string) (record.ID, error) {
 			state.Put(formatKey, sealFixed(record.Format)),
 			state.Put(checkpointKey, sealFixed(a.checkpoint)))
 	})
-	return a.checkpoint.ID, errors.Join(err, a.Close())
+	return errors.Join(err, a.Close())
 }
 
 // Open opens an existing archive and reads its checkpoint.

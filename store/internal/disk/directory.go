@@ -86,7 +86,7 @@ func (d directory) create() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(journal.Create(files, id), files[0].Close(), files[1].Close(), syncDir(d.path)); err != nil {
+	if err := errors.Join(journal.Create(files, id, 0), files[0].Close(), files[1].Close(), syncDir(d.path)); err != nil {
 		return err
 	}
 	return os.Rename(unfinished, d.file(archiveName))

@@ -21,9 +21,26 @@ type compactor struct {
 	turn     chan struct{} // holds a token during a round
 }
 
+// pause waits for the round under way, and keeps the next from starting.
+func (c *compactor) pause(ctx context.Context) error {
+	select {
+	case c.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *compactor) resume() {
+	<-c.turn
+}
+
 // Compact raises the floor to rev, durably, and then frees what lies below it.
 func (e *Engine) Compact(ctx context.Context, rev int64) error {
 	if err := e.Writable(ctx); err != nil {
+		return err
+	}
+	if err := e.reach(ctx, rev); err != nil {
 		return err
 	}
 	if head := e.State().Head; rev > head {
@@ -42,12 +59,10 @@ func (e *Engine) Compact(ctx context.Context, rev int64) error {
 // freeRound removes some garbage from the log and only then from the index, so
 // that what fails to go is tried again.
 func (e *Engine) freeRound(ctx context.Context) (freed bool, err error) {
-	select {
-	case e.compactor.turn <- struct{}{}:
-		defer func() { <-e.compactor.turn }()
-	case <-ctx.Done():
-		return false, ctx.Err()
+	if err := e.compactor.pause(ctx); err != nil {
+		return false, err
 	}
+	defer e.compactor.resume()
 
 	e.mu.RLock()
 	revs, changes := e.index.Garbage(e.state.Floor, roundChanges)

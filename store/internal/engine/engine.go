@@ -22,13 +22,13 @@ import (
 type Engine struct {
 	config Config
 	log    Log
+	shared SharedLog // the log again, if it is one
 
 	mu        sync.RWMutex // guards the fields below, and the counts of each resource
 	state     record.State
 	index     *index.Index
 	meta      *index.Metadata
 	resources map[string]*Resource // by prefix
-	commits   CommitStats
 
 	// published is the revision through which the rings have every change. It
 	// trails the head while a group is being published.
@@ -39,6 +39,7 @@ type Engine struct {
 	compactor compactor
 	counts    countMemo
 
+	commits    commitCounter
 	ringMisses atomic.Int64
 	countScans atomic.Int64
 
@@ -70,6 +71,10 @@ func Open(log Log, config Config) (*Engine, error) {
 	e.published.Store(e.state.Head)
 
 	e.lifetime, e.end = context.WithCancel(context.Background())
+	if e.shared, _ = log.(SharedLog); e.shared != nil {
+		e.queue.capacity = e.shared.Capacity()
+		e.shared.Follow(follower{e})
+	}
 	if !config.ReadOnly {
 		firstCompaction := e.Now().Add(e.compactionInterval())
 		e.tasks.Go(func() { e.compactInBackground(firstCompaction) })
@@ -107,8 +112,8 @@ func (e *Engine) Close() (err error) {
 		e.queue.close()
 		e.tasks.Wait()
 
-		e.compactor.turn <- struct{}{} // a caller's compaction may be in a round
-		defer func() { <-e.compactor.turn }()
+		_ = e.compactor.pause(context.Background()) // a caller's compaction may be in a round
+		defer e.compactor.resume()
 		err = e.log.Close()
 	})
 	return err
@@ -136,11 +141,19 @@ func (e *Engine) Logger() *slog.Logger {
 	return e.config.Logger
 }
 
-// State returns the head and the floor.
+// State returns the head and the floor, as far as this engine has come.
 func (e *Engine) State() record.State {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.state
+}
+
+// Head returns the newest revision that any engine on the log has given out.
+func (e *Engine) Head(ctx context.Context) (int64, error) {
+	if err := e.CatchUp(ctx); err != nil {
+		return 0, err
+	}
+	return e.State().Head, nil
 }
 
 // signal wakes one goroutine. Signals that come while it is busy merge into one.

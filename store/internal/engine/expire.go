@@ -53,20 +53,21 @@ func (e *Engine) expireInBackground() {
 
 // overdue returns the deletion of some of what has expired, and the next expiry.
 func (e *Engine) overdue(now int64) (txn Txn, next int64) {
-	const batchSize = 256
+	const batchSize, batchKeyBytes = 256, 256 << 10 // which any log has room for
+	keyBytes := 0
 	e.mu.Lock()
 	defer e.mu.Unlock()
 
 	next = math.MaxInt64
 	for r := range e.index.Expiring() {
-		if r.Expiry > now || len(txn.Ops) == batchSize {
+		if keyBytes += len(r.Key); r.Expiry > now || len(txn.Ops) == batchSize || keyBytes > batchKeyBytes {
 			next = r.Expiry
 			break
 		}
 		txn.Ops = append(txn.Ops, Op{Action: Delete, Key: r.Key, Expect: r.Rev})
 	}
 	for m := range e.meta.Expiring() {
-		if m.Expiry > now || len(txn.Meta) == batchSize {
+		if keyBytes += len(m.Key); m.Expiry > now || len(txn.Meta) == batchSize || keyBytes > batchKeyBytes {
 			next = min(next, m.Expiry)
 			break
 		}

@@ -28,6 +28,8 @@ type request struct {
 
 // queue hands out the role of committer, and holds the requests that wait for it.
 type queue struct {
+	capacity Capacity // of the log
+
 	mu        sync.Mutex
 	waiting   []*request
 	bytes     int
@@ -50,7 +52,7 @@ func (q *queue) join(r *request, byteLimit int) (committer bool, err error) {
 		return true, nil
 	case q.bytes+r.cost.bytes > byteLimit:
 		return false, apierrors.NewTooManyRequests(fmt.Sprintf(
-			"%d bytes of writes are waiting for the disk, and the limit is %d: try again", q.bytes, byteLimit), 1)
+			"%d bytes of writes are waiting to be stored, and the limit is %d: try again", q.bytes, byteLimit), 1)
 	}
 	r.done = make(chan struct{})
 	q.waiting = append(q.waiting, r)
@@ -82,16 +84,39 @@ func (q *queue) next() []*request {
 		q.committer.Done()
 		return nil
 	}
-	n, ops, bytes := 0, 0, 0
-	for ; n < len(q.waiting) && ops < maxGroupOps && bytes < maxGroupBytes; n++ {
-		r := q.waiting[n]
-		ops += len(r.txn.Ops) + len(r.txn.Meta)
-		bytes += r.cost.bytes
+	return q.take(nil)
+}
+
+// fill adds to the committer's group the requests that have come since, as far as they fit.
+func (q *queue) fill(group []*request) []*request {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.take(group)
+}
+
+func (q *queue) take(group []*request) []*request {
+	var load cost
+	for _, r := range group {
+		load = load.plus(r.cost)
 	}
-	group := slices.Clone(q.waiting[:n])
+	n := 0
+	for _, r := range q.waiting {
+		if load.ops >= maxGroupOps || load.bytes >= maxGroupBytes || !q.capacity.holds(load.plus(r.cost)) {
+			break
+		}
+		n, load, q.bytes = n+1, load.plus(r.cost), q.bytes-r.cost.bytes
+	}
+	group = append(group, q.waiting[:n]...)
 	q.waiting = slices.Delete(q.waiting, 0, n)
-	q.bytes -= bytes
 	return group
+}
+
+// drain gives the committer all that wait.
+func (q *queue) drain() (all []*request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	all, q.waiting, q.bytes = q.waiting, nil, 0
+	return all
 }
 
 // close refuses new requests and waits for those that have joined.

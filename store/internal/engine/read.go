@@ -15,7 +15,7 @@ const chunkKeys = 512
 
 // Get returns the live record of key, or nil. The head must have reached minRev.
 func (e *Engine) Get(ctx context.Context, key string, minRev int64) (*record.Record, error) {
-	if err := e.Usable(ctx); err != nil {
+	if err := e.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	e.mu.RLock()
@@ -26,11 +26,16 @@ func (e *Engine) Get(ctx context.Context, key string, minRev int64) (*record.Rec
 	return e.index.Chain(key).Live(), nil
 }
 
-// IsLive reports whether rev is the current revision of key.
-func (e *Engine) IsLive(key string, rev int64) bool {
+// Peek is Get for a writer. It does not catch up, as the commit checks the revision.
+func (e *Engine) Peek(key string) *record.Record {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return e.index.Chain(key).Live().Revision() == rev
+	return e.index.Chain(key).Live()
+}
+
+// IsLive reports whether rev is the current revision of key.
+func (e *Engine) IsLive(key string, rev int64) bool {
+	return e.Peek(key).Revision() == rev
 }
 
 // Meta returns the metadata entry at key. An absent one has only its key.

@@ -31,7 +31,7 @@ type Resource struct {
 	usage      Usage
 	namespaces map[string]int64 // the number of objects, by "namespace/"
 
-	unpublished []cache.Entry[Change] // the committer's
+	unpublished []cache.Entry[Change] // used only by Engine.advance
 }
 
 // Usage is the size of the live objects of a resource.
@@ -81,6 +81,20 @@ func (r *Resource) surveyStep() (finished bool) {
 	}
 	r.ring = cache.NewRing[Change](rv.FromRevision(r.lastRev.Load()), e.config.Ring)
 	return true
+}
+
+// restart makes r describe a new index. The caller holds engine.mu.
+func (r *Resource) restart() {
+	e := r.engine
+	r.surveyed, r.usage, r.namespaces = "", Usage{}, map[string]int64{}
+	r.lastRev.Store(e.state.Head)
+	if r.ring == nil { // the survey under way will count
+		return
+	}
+	for chain := range e.index.Chains(r.prefix, "") {
+		r.count(chain.Live(), +1)
+	}
+	r.ring.Skip(rv.FromRevision(e.state.Head))
 }
 
 // resourcesOf yields the resources that key is in. One may lie within another.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math"
 	"sync"
 
 	"github.com/logbook/logbook/store/internal/index"
@@ -21,7 +22,11 @@ type Snapshot struct {
 // which must have reached rev.
 func (r *Resource) Snapshot(ctx context.Context, scope Scope, rev int64, exact bool) (Snapshot, error) {
 	e := r.engine
-	if err := e.Usable(ctx); err != nil {
+	needed := int64(math.MaxInt64)
+	if exact {
+		needed = rev
+	}
+	if err := e.reach(ctx, needed); err != nil {
 		return Snapshot{}, err
 	}
 	e.mu.RLock()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sync"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/index"
@@ -25,7 +26,20 @@ type CommitStats struct {
 	SyncTime     time.Duration
 }
 
-func (s *CommitStats) add(transactions int, syncTime time.Duration) {
+type commitCounter struct {
+	mu sync.Mutex
+	CommitStats
+}
+
+func (s *commitCounter) read() CommitStats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.CommitStats
+}
+
+func (s *commitCounter) add(transactions int, syncTime time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.Groups++
 	s.Transactions += int64(transactions)
 	s.LargestGroup = max(s.LargestGroup, int64(transactions))
@@ -34,10 +48,10 @@ func (s *CommitStats) add(transactions int, syncTime time.Duration) {
 
 // Stats returns the current figures.
 func (e *Engine) Stats() Stats {
-	stats := Stats{DiskBytes: e.log.DiskBytes(), RingMisses: e.ringMisses.Load(), CountScans: e.countScans.Load()}
+	stats := Stats{CommitStats: e.commits.read(), DiskBytes: e.log.DiskBytes(), RingMisses: e.ringMisses.Load(), CountScans: e.countScans.Load()}
 
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	stats.State, stats.Totals, stats.CommitStats = e.state, e.index.Totals(), e.commits
+	stats.State, stats.Totals = e.state, e.index.Totals()
 	return stats
 }

@@ -15,6 +15,10 @@ const (
 	MaxTxnOps   = 4096
 	MaxTxnBytes = 64 << 20
 	MaxKeyBytes = 4096
+
+	// These keep the frame of a bulk transaction well within what the journal can express.
+	maxBulkOps   = 1 << 24
+	maxBulkBytes = 1 << 30
 )
 
 // ErrConflict says that a key was not as a transaction expected. Nothing was written.
@@ -61,17 +65,26 @@ type Txn struct {
 	Meta []MetaOp
 	// Essential exempts the transaction from the size limit.
 	Essential bool
+	// Bulk lifts the bounds of a transaction, for an import that nobody waits behind.
+	Bulk bool
 
 	floor int64 // if above the current one, the new floor
 }
 
 // cost is what a transaction asks of the limits.
 type cost struct {
-	bytes int
-	grows bool // it stores a value, so the size limit applies
+	ops    int
+	writes int
+	bytes  int
+	grows  bool // it stores a value, so the size limit applies
 }
 
-func (t *Txn) validate(objectLimit int) (c cost, err error) {
+func (c cost) plus(other cost) cost {
+	return cost{c.ops + other.ops, c.writes + other.writes, c.bytes + other.bytes, c.grows || other.grows}
+}
+
+func (t *Txn) validate(objectLimit int, capacity Capacity) (c cost, err error) {
+	c.ops = len(t.Ops) + len(t.Meta)
 	var keys, metaKeys keySet
 	for _, op := range t.Ops {
 		if op.Action == Check {
@@ -87,8 +100,7 @@ func (t *Txn) validate(objectLimit int) (c cost, err error) {
 		if err := keys.add(op.Key); err != nil {
 			return c, err
 		}
-		c.bytes += len(op.Key) + len(op.Value)
-		c.grows = c.grows || op.Action == Put
+		c = c.plus(cost{writes: 1, bytes: len(op.Key) + len(op.Value), grows: op.Action == Put})
 	}
 	for _, op := range t.Meta {
 		if !op.writes() {
@@ -97,15 +109,27 @@ func (t *Txn) validate(objectLimit int) (c cost, err error) {
 		if err := metaKeys.add(op.Expect.Key); err != nil {
 			return c, err
 		}
-		c.bytes += len(op.Expect.Key) + len(op.Value)
-		c.grows = c.grows || len(op.Value) > 0
+		c = c.plus(cost{writes: 1, bytes: len(op.Expect.Key) + len(op.Value), grows: len(op.Value) > 0})
 	}
-	if ops := len(t.Ops) + len(t.Meta); ops > MaxTxnOps || c.bytes > MaxTxnBytes {
-		return c, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
+	return c, t.checkBounds(c, capacity)
+}
+
+func (t *Txn) checkBounds(c cost, capacity Capacity) error {
+	mostOps, mostBytes := MaxTxnOps, MaxTxnBytes
+	if t.Bulk {
+		mostOps, mostBytes = maxBulkOps, maxBulkBytes
+	}
+	if !capacity.holds(c) {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
+			"the write takes %d bytes, and one request to etcd has room for %d: write less at once, or raise the limit of both etcd and the store",
+			capacity.weigh(c), capacity.Bytes))
+	}
+	if c.ops > mostOps || c.bytes > mostBytes {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
 			"the transaction touches %d keys and writes %d bytes, and the limits are %d and %d: split it",
-			ops, c.bytes, MaxTxnOps, MaxTxnBytes))
+			c.ops, c.bytes, mostOps, mostBytes))
 	}
-	return c, nil
+	return nil
 }
 
 // keySet refuses bad and repeated keys. It allocates nothing for the first.

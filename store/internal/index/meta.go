@@ -59,6 +59,12 @@ func (x *Metadata) Entries(prefix, start string) iter.Seq[record.Meta] {
 	}
 }
 
+// Snapshot returns the entries as they are now, in key order, to be read with no
+// lock. It counts as a write.
+func (x *Metadata) Snapshot() iter.Seq[record.Meta] {
+	return x.entries.Clone().All()
+}
+
 // Expiring yields the entries that have an expiry, soonest first.
 func (x *Metadata) Expiring() iter.Seq[record.Meta] {
 	return x.expiring.All()

@@ -26,10 +26,10 @@ type Journal struct {
 	frame         []byte
 }
 
-// Create makes two empty files into the journal of a new database.
-func Create(files [2]File, id record.ID) error {
+// Create makes two empty files into a journal for the groups after the given sequence.
+func Create(files [2]File, id record.ID, after uint64) error {
 	for i, file := range files {
-		s := segment{file: file, header: newHeader(id, uint64(i), 0, initialSize)}
+		s := segment{file: file, header: newHeader(id, uint64(i), after, initialSize)}
 		content, h := make([]byte, initialSize), s.encode()
 		copy(content, h)
 		copy(content[blockSize:], h)

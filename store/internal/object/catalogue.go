@@ -3,6 +3,7 @@ package object
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -39,17 +40,27 @@ func (d Description) fits(other Description) bool {
 type catalogue struct {
 	engine *engine.Engine
 
-	mu     sync.Mutex // held for the whole of enter
+	mu     sync.Mutex // held while a resource is entered
 	opened map[string]*atomic.Pointer[Description]
 }
 
 // enter records what is at a prefix. As a rule it refuses to put one resource inside
 // another, and to change the kind or the scope of one that is in use.
 func (c *catalogue) enter(ctx context.Context, layout Layout) (*atomic.Pointer[Description], error) {
-	prefix, d := layout.Prefix, layout.Description
+	if err := c.engine.CatchUp(ctx); err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for {
+		if entry, err := c.tryEnter(ctx, layout); !errors.Is(err, engine.ErrConflict) { // with another replica
+			return entry, err
+		}
+	}
+}
 
+func (c *catalogue) tryEnter(ctx context.Context, layout Layout) (*atomic.Pointer[Description], error) {
+	prefix, d := layout.Prefix, layout.Description
 	entry := c.engine.Meta(cataloguePrefix + prefix)
 	var known Description
 	isKnown := json.Unmarshal(entry.Value, &known) == nil

@@ -13,6 +13,9 @@ import (
 
 // Transact runs fn and commits what it staged, until nobody comes between the two.
 func (s *Store) Transact(ctx context.Context, fn func(*Tx) error) error {
+	if err := s.engine.CatchUp(ctx); err != nil {
+		return err
+	}
 	for {
 		if err := s.engine.Usable(ctx); err != nil {
 			return err

@@ -103,7 +103,11 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 
 func (w *watcher) start(ctx context.Context) error {
 	h, q := w.handle, w.query
-	if err := h.store.engine.Usable(ctx); err != nil {
+	prepare := h.store.engine.Usable
+	if q.InitialEvents || q.Version.IsZero() { // it begins at the head
+		prepare = h.store.engine.CatchUp
+	}
+	if err := prepare(ctx); err != nil {
 		return err
 	}
 	state, after := h.store.engine.State(), q.Version.Revision()

@@ -96,15 +96,3 @@ func Committed(last int64, writes ...Write) error {
 	}
 	return nil
 }
-
-// Commit commits w alone. It fails with [engine.ErrConflict] if the object has
-// changed since it was read.
-func (s *Store) Commit(ctx context.Context, w Write) (err error) {
-	var rev int64
-	if w.Changes() {
-		if rev, err = s.engine.Commit(ctx, engine.Txn{Ops: []engine.Op{w.Op}}); err != nil {
-			return err
-		}
-	}
-	return Committed(rev, w)
-}

@@ -53,3 +53,8 @@ func (s Set[T]) All() iter.Seq[T] {
 func (s Set[T]) From(start T) iter.Seq[T] {
 	return func(yield func(T) bool) { s.tree.AscendGreaterOrEqual(start, yield) }
 }
+
+// Clone returns a copy at no cost, as the two share what neither has changed. It counts as a write.
+func (s Set[T]) Clone() Set[T] {
+	return Set[T]{s.tree.Clone()}
+}

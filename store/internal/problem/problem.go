@@ -52,9 +52,12 @@ func ReadOnly() error {
 
 // Full is the 507 for a write past the size limit.
 func Full(size, more, limit int64) error {
-	return &statusError{http.StatusInsufficientStorage, metav1.StatusReasonUnknown, fmt.Errorf(
-		"%w: it holds %d bytes, and %d more would pass the limit of %d; delete objects and compact, or raise the limit",
-		ErrFull, size, more, limit)}
+	return NoRoom(fmt.Errorf("it holds %d bytes, and %d more would pass the limit of %d; delete objects and compact, or raise the limit", size, more, limit))
+}
+
+// NoRoom is a 507.
+func NoRoom(cause error) error {
+	return &statusError{http.StatusInsufficientStorage, metav1.StatusReasonUnknown, fmt.Errorf("%w: %w", ErrFull, cause)}
 }
 
 // UnknownOutcome is the 500 for a write that was begun and not seen to end.

@@ -77,6 +77,16 @@ type Visitor struct {
 	Meta   func(Meta)
 }
 
+// Visit passes the contents of g to the visitor.
+func (g *Group) Visit(visit Visitor) {
+	for _, r := range g.Records {
+		visit.Record(r)
+	}
+	for _, m := range g.Meta {
+		visit.Meta(m)
+	}
+}
+
 // Span asks for a stretch of history: the records in (After, Through] whose
 // keys have the prefix.
 type Span struct {

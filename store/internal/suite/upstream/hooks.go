@@ -1,4 +1,4 @@
-package apistorage_test
+package upstream
 
 import (
 	"bytes"
@@ -38,15 +38,15 @@ type subject struct {
 }
 
 func newSubject(t *testing.T, db *store.DB) *subject {
-	s := &subject{t: t, db: db, codec: &failingCodec{Codec: podCodec}, transformer: storagetesting.NewPrefixTransformer([]byte(storedPrefix), false)}
-	s.Interface, _ = newStorage(t, db, s.codec, s.transformer)
+	s := &subject{t: t, db: db, codec: &failingCodec{Codec: PodCodec}, transformer: storagetesting.NewPrefixTransformer([]byte(storedPrefix), false)}
+	s.Interface, _ = NewStorage(t, db, s.codec, s.transformer)
 	return s
 }
 
 // use goes on with a new storage on the same data, as a server restarted with
 // another transformer would.
 func (s *subject) use(transformer value.Transformer) (revert func()) {
-	s.Interface, _ = newStorage(s.t, s.db, s.codec, transformer)
+	s.Interface, _ = NewStorage(s.t, s.db, s.codec, transformer)
 	return func() { s.use(s.transformer) }
 }
 
@@ -86,7 +86,8 @@ func (c *failingCodec) Decode(data []byte, defaults *schema.GroupVersionKind, in
 	return c.Codec.Decode(data, defaults, into)
 }
 
-func storedBytes(t *testing.T, db *store.DB, key string) []byte {
+// StoredBytes returns the value at key, as the log has it.
+func StoredBytes(t *testing.T, db *store.DB, key string) []byte {
 	t.Helper()
 	r, err := (*object.Store)(db).Engine().Get(t.Context(), key, 0)
 	require.NoError(t, err)
@@ -95,9 +96,9 @@ func storedBytes(t *testing.T, db *store.DB, key string) []byte {
 }
 
 func (s *subject) validateKey(_ context.Context, t *testing.T, key string) {
-	data, prefixed := bytes.CutPrefix(storedBytes(t, s.db, key), []byte(storedPrefix))
+	data, prefixed := bytes.CutPrefix(StoredBytes(t, s.db, key), []byte(storedPrefix))
 	require.True(t, prefixed)
-	obj, err := runtime.Decode(podCodec, data)
+	obj, err := runtime.Decode(PodCodec, data)
 	require.NoError(t, err)
 	assert.Empty(t, obj.(*example.Pod).ResourceVersion)
 	assert.Empty(t, obj.(*example.Pod).GetSelfLink())

@@ -1,4 +1,4 @@
-package store_test
+package model
 
 import (
 	"fmt"
@@ -10,30 +10,33 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"pgregory.net/rapid"
 
 	"github.com/logbook/logbook/store"
 )
 
-func TestTheStoreAgreesWithTheModel(t *testing.T) {
-	tiny := []store.Option{store.WithRing(2, 1<<20), store.WithDecodedLimit(16 << 10)}
-	for name, config := range map[string]struct {
-		disk    bool
-		options []store.Option
-	}{
-		"memory":            {},
-		"disk":              {disk: true},
-		"memory, tiny ring": {options: tiny},
-		"disk, tiny ring":   {disk: true, options: tiny},
+// Medium is where the databases of a check are kept.
+type Medium struct {
+	// New returns what opens a new, empty database.
+	New func() Opener
+	// Lasts says that an Opener finds the database as it was last closed.
+	Lasts bool
+}
+
+// Opener opens one database.
+type Opener func(...store.Option) (*store.DB, error)
+
+// Check takes stores and the model through random steps, with the default limits and with tiny ones.
+func Check(t *testing.T, medium Medium) {
+	for name, options := range map[string][]store.Option{
+		"defaults":  nil,
+		"tiny ring": {store.WithRing(2, 1<<20), store.WithDecodedLimit(16 << 10)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			newDir := t.TempDir
 			rapid.Check(t, func(t *rapid.T) {
-				m := &machine{model: model{floor: 1}, options: config.options}
-				if config.disk {
-					m.dir = newDir()
-				}
+				m := &machine{model: model{floor: 1}, opener: medium.New(), lasts: medium.Lasts, options: options}
 				m.open(t)
 				defer func() { require.NoError(t, m.db.Close()) }()
 				t.Repeat(rapid.StateMachineActions(m))
@@ -46,7 +49,8 @@ func TestTheStoreAgreesWithTheModel(t *testing.T) {
 // machine does each step to both a store and the model. Its exported methods are the steps.
 type machine struct {
 	model   model
-	dir     string
+	opener  Opener
+	lasts   bool
 	options []store.Option
 	db      *store.DB
 	events  *store.Collection[*corev1.Event]
@@ -67,7 +71,7 @@ var (
 	anyNamespace = rapid.SampledFrom([]string{"n", "n-2"})
 	anyValue     = rapid.SampledFrom([]string{"x", "y"})
 	anyEvent     = rapid.Custom(func(t *rapid.T) *corev1.Event {
-		e := newEvent(anyNamespace.Draw(t, "namespace"), rapid.SampledFrom([]string{"a", "ab", "b"}).Draw(t, "name"))
+		e := NewEvent(anyNamespace.Draw(t, "namespace"), rapid.SampledFrom([]string{"a", "ab", "b"}).Draw(t, "name"))
 		e.Reason, e.Type = anyValue.Draw(t, "reason"), anyValue.Draw(t, "type")
 		if rapid.Bool().Draw(t, "labelled") {
 			e.Labels = map[string]string{"app": anyValue.Draw(t, "app"), "tier": anyValue.Draw(t, "tier")}
@@ -88,9 +92,9 @@ var (
 
 func (m *machine) open(t *rapid.T) {
 	var err error
-	m.db, err = openDB(m.dir, m.options...)
+	m.db, err = m.opener(m.options...)
 	require.NoError(t, err)
-	m.events, err = store.NewCollection(m.db, eventResource())
+	m.events, err = store.NewCollection(m.db, Resource())
 	require.NoError(t, err)
 }
 
@@ -184,7 +188,7 @@ func (m *machine) ListInPagesBetweenWrites(t *rapid.T) {
 	opts.Limit = rapid.Int64Range(0, 3).Draw(t, "limit")
 	if rapid.Bool().Draw(t, "exact") {
 		rev = m.anyRev(t)
-		opts.ResourceVersion, opts.ResourceVersionMatch = strconv.Itoa(rev), exact
+		opts.ResourceVersion, opts.ResourceVersionMatch = strconv.Itoa(rev), metav1.ResourceVersionMatchExact
 	}
 	var got []string
 	for {
@@ -244,7 +248,7 @@ func (m *machine) Watch(t *rapid.T) {
 	}
 	m.begin(t, w, version)
 	if w.through < m.model.floor {
-		require.Equal(t, "ERROR 410", describe(next(t, w.watch)))
+		require.Equal(t, "ERROR 410", Describe(Next(t, w.watch)))
 		return
 	}
 	m.watches = append(m.watches, w)
@@ -261,9 +265,9 @@ func (m *machine) begin(t *rapid.T, w *followed, version string) {
 func (m *machine) ReadWatches(t *rapid.T) {
 	m.watches = slices.DeleteFunc(m.watches, func(w *followed) (overtaken bool) {
 		for _, want := range append(w.initial, m.model.events(w.filter, w.through)...) {
-			event := next(t, w.watch)
+			event := Next(t, w.watch)
 			if event.Type == watch.Error {
-				require.Equal(t, "ERROR 410", describe(event))
+				require.Equal(t, "ERROR 410", Describe(event))
 				require.Less(t, w.proven, m.model.floor, "a 410 though nothing it needs is compacted")
 				return true
 			}
@@ -288,14 +292,14 @@ func (m *machine) Compact(t *rapid.T) {
 }
 
 func (m *machine) Reopen(t *rapid.T) {
-	if m.dir == "" {
+	if !m.lasts {
 		t.Skip("a memory store cannot be reopened")
 	}
 	m.ReadWatches(t)
 	require.NoError(t, m.db.Close())
 	m.open(t)
 	for _, w := range m.watches {
-		_, open := receive(t, w.watch)
+		_, open := Receive(t, w.watch)
 		require.False(t, open, "an event beyond those of the model")
 		m.begin(t, w, strconv.Itoa(w.through))
 	}
