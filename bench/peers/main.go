@@ -21,7 +21,7 @@ func sharingBackend() bench.Backend {
 }
 
 func backends() []bench.Backend {
-	all := []bench.Backend{bench.Logbook(), sharingBackend(), etcdBackend, cacherBackend}
+	all := []bench.Backend{bench.Logbook(), sharingBackend(), replicasBackend("logbook-etcd", 1), replicasBackend("logbook-etcd-3", 3), etcdBackend, cacherBackend}
 	if program := os.Getenv("KINE"); program != "" {
 		all = append(all, kineBackend(program))
 	}
@@ -32,6 +32,7 @@ var goals = []bench.Goal{
 	{Backend: "logbook", Row: "Create/writers=1", Ratio: 2.5},
 	{Backend: "logbook", Row: "Create/writers=16", Ratio: 5},
 	{Backend: "logbook", Row: "Create/writers=256", Ratio: 6},
+	{Backend: "logbook-etcd", Row: "Create/writers=256", Ratio: 2, Against: "etcd"},
 	{Backend: "logbook", Row: "Update/writers=16", Ratio: 5},
 	{Backend: "logbook", Row: "WriteToWatcher/p50", Ratio: 2.5},
 	{Backend: "logbook", Row: "WriteToWatcher/p99", Ratio: 2.5},

@@ -1,10 +1,13 @@
-// Apiserver is a Kubernetes API server with no etcd and no parent cluster. It
-// serves CRDs and their objects, Namespaces, and Events in both APIs.
+// Apiserver is a Kubernetes API server that needs no etcd and no parent cluster.
+// It serves CRDs and their objects, Namespaces, and Events in both APIs.
 //
 //	go run ./examples/apiserver
 //
 // It listens on 127.0.0.1 and prints the kubectl command that reaches it.
 // server.go has all that a server of your own needs from Logbook.
+//
+// A POST to /backup writes a backup under its directory. With -etcd-servers the
+// log is on etcd, and any number of replicas can run, each with a -dir of its own.
 package main
 
 import (
@@ -16,16 +19,16 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
-
-	"github.com/logbook/logbook/store"
 )
 
 func main() {
 	dir := flag.String("dir", "apiserver-data", "where the database, the certificate and the kubeconfig are kept")
+	var cluster etcdFlags
+	cluster.register(flag.CommandLine)
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *dir)
+	err := run(ctx, *dir, cluster)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "apiserver:", err)
@@ -33,15 +36,15 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, dir string) (err error) {
+func run(ctx context.Context, dir string, cluster etcdFlags) (err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	db, err := store.Open(filepath.Join(dir, "db"))
+	db, closeDB, err := openDB(ctx, dir, cluster)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer func() { err = errors.Join(err, closeDB()) }()
 
 	access, err := openAccess(dir)
 	if err != nil {
@@ -51,6 +54,7 @@ func run(ctx context.Context, dir string) (err error) {
 	if err != nil {
 		return err
 	}
+	server.Handler.NonGoRestfulMux.Handle("/backup", backupHandler(db, filepath.Join(dir, "backups")))
 	fmt.Printf("Serving on %s. Try:\n\n  kubectl --kubeconfig %q get namespaces\n\n", access.url(), access.kubeconfig)
 	return server.PrepareRun().RunWithContext(ctx)
 }

@@ -38,6 +38,7 @@ func TestServer(t *testing.T) {
 	t.Run("custom resources", p.testCustomResources)
 	t.Run("namespaces", p.testNamespaces)
 	t.Run("events", p.testEvents)
+	t.Run("backup", p.testBackup)
 	t.Run("shutdown", p.testShutdown)
 }
 

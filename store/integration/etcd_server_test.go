@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 )
@@ -36,7 +38,7 @@ type etcdCluster struct {
 	members []*embed.Etcd // nil while stopped
 }
 
-func startEtcd(t *testing.T, size int) *etcdCluster {
+func startEtcd(t *testing.T, size int, adjust ...func(*embed.Config)) *etcdCluster {
 	c := &etcdCluster{t: t, members: make([]*embed.Etcd, size)}
 	var peers []string
 	for i := range size {
@@ -45,6 +47,9 @@ func startEtcd(t *testing.T, size int) *etcdCluster {
 		config.ZapLoggerBuilder, config.UnsafeNoFsync = embed.NewZapLoggerBuilder(zap.NewNop()), true
 		config.ListenClientUrls = []url.URL{{Scheme: "http", Host: freeAddress()}}
 		config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: freeAddress()}}
+		for _, change := range adjust {
+			change(config)
+		}
 		config.AdvertiseClientUrls, config.AdvertisePeerUrls = config.ListenClientUrls, config.ListenPeerUrls
 		c.configs, peers = append(c.configs, config), append(peers, config.Name+"="+config.ListenPeerUrls[0].String())
 	}
@@ -57,14 +62,30 @@ func startEtcd(t *testing.T, size int) *etcdCluster {
 		config.InitialCluster = strings.Join(peers, ",")
 		c.start(i)
 	}
+	c.awaitReady()
+	return c
+}
+
+func (c *etcdCluster) awaitReady() {
 	for _, member := range c.members {
 		select {
 		case <-member.Server.ReadyNotify():
 		case <-time.After(patience):
-			t.Fatal("etcd did not become ready")
+			c.t.Error("etcd did not become ready")
 		}
 	}
-	return c
+}
+
+// leader returns -1 if there is none.
+func (c *etcdCluster) leader() int {
+	return slices.IndexFunc(c.members, func(m *embed.Etcd) bool { return m != nil && m.Server.Leader() == m.Server.MemberID() })
+}
+
+// client returns a new client, which is closed before the members are.
+func (c *etcdCluster) client(t *testing.T) *clientv3.Client {
+	client := must(clientv3.New(clientv3.Config{Endpoints: c.endpoints(), Logger: zap.NewNop()}))
+	t.Cleanup(func() { _ = client.Close() })
+	return client
 }
 
 func (c *etcdCluster) start(i int) {

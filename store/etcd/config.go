@@ -1,0 +1,50 @@
+package etcd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/logbook/logbook/store/internal/engine"
+)
+
+// Config says where on etcd the data is. Client and Prefix are all that it needs.
+type Config struct {
+	// Client stays the caller's, to be closed after the DB.
+	Client *clientv3.Client
+	// Prefix is what the keys begin with, such as "/logbook/". A missing last slash is added.
+	Prefix string
+	// MaxRequestBytes is etcd's --max-request-bytes, which bounds a transaction. The
+	// default is etcd's, 1.5 MiB. Above 2 MiB, raise the client's MaxCallSendMsgSize too.
+	MaxRequestBytes int
+	// Timeout is how long a call keeps trying while etcd is out of reach, if its
+	// context does not end first. The default is 15 seconds.
+	Timeout time.Duration
+}
+
+func (c Config) complete() (Config, error) {
+	const leastRequestBytes, mostPrefixBytes = 1 << 20, 256 // the store's own batches rely on both
+	c.MaxRequestBytes, c.Timeout = cmp.Or(c.MaxRequestBytes, 1536<<10), cmp.Or(c.Timeout, 15*time.Second)
+	switch {
+	case c.Client == nil || c.Client.KV == nil || c.Client.Watcher == nil:
+		return c, errors.New("the etcd config needs a Client from clientv3.New")
+	case strings.Trim(c.Prefix, "/") == "" || len(c.Prefix) > mostPrefixBytes:
+		return c, fmt.Errorf(`the etcd prefix is %.64q, and must be like "/logbook/", with at most %d bytes`, c.Prefix, mostPrefixBytes)
+	case c.MaxRequestBytes < leastRequestBytes:
+		return c, fmt.Errorf("MaxRequestBytes is %d, and must be at least %d", c.MaxRequestBytes, leastRequestBytes)
+	case c.Timeout < 0:
+		return c, fmt.Errorf("the etcd Timeout is %v, and must be positive, or 0 for the default", c.Timeout)
+	}
+	c.Prefix = strings.TrimSuffix(c.Prefix, "/") + "/"
+	return c, nil
+}
+
+// capacity leaves room in a request for the head, the turn and etcd's own fields.
+func (c Config) capacity() engine.Capacity {
+	const perRequest, perWrite = 8 << 10, 100
+	return engine.Capacity{Bytes: c.MaxRequestBytes - perRequest, Overhead: len(c.Prefix) + perWrite}
+}

@@ -1,0 +1,57 @@
+package etcd
+
+import (
+	"slices"
+	"strconv"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// Discard deletes in order, so no tombstone goes before what it buried, even if
+// every replica is at it.
+func (l *log) Discard(revs []int64) error {
+	const deletionsPerRequest = 512
+	var left []int64
+	l.view.locked(func() {
+		left = slices.DeleteFunc(slices.Clone(revs), func(rev int64) bool { return l.view.deleted[rev] })
+	})
+	for some := range slices.Chunk(l.config.deletionsOf(left), deletionsPerRequest) {
+		if _, err := l.config.txn(l.lifetime, nil, nested(some)); err != nil {
+			return err
+		}
+	}
+	err := l.MemoryLog.Discard(revs)
+	l.view.locked(func() {
+		for _, rev := range revs {
+			delete(l.view.deleted, rev)
+		}
+	})
+	return err
+}
+
+// deletionsOf makes one deletion of each run of revisions.
+func (c Config) deletionsOf(sorted []int64) (ops []clientv3.Op) {
+	for len(sorted) > 0 {
+		first, run := sorted[0], 1
+		for run < len(sorted) && sorted[run] == first+int64(run) {
+			run++
+		}
+		ops = append(ops, clientv3.OpDelete(c.recordKey(first), clientv3.WithRange(c.recordKey(first+int64(run)))))
+		sorted = sorted[run:]
+	}
+	return ops
+}
+
+// takeDeletion notes that some replica has discarded a record, which spares this one the request.
+func (l *log) takeDeletion(key, name string) error {
+	rev, err := strconv.ParseInt(name, 16, 64)
+	if err != nil || rev > l.view.currentHead().Floor {
+		return damaged(key, "it has been deleted")
+	}
+	l.view.locked(func() {
+		if _, err := l.Read([]int64{rev}); err == nil {
+			l.view.deleted[rev] = true
+		}
+	})
+	return nil
+}

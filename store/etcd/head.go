@@ -1,0 +1,107 @@
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// head says where the log stands. Each append compares it and replaces it.
+type head struct {
+	Format   uint32 `json:"format"`
+	Database string `json:"database"`
+	// Group is random. It tells a replica whether the append was its own.
+	Group    string `json:"group"`
+	Sequence uint64 `json:"sequence"`
+	Revision int64  `json:"revision"`
+	Floor    int64  `json:"floor"`
+	// Restoring says that the keys are not all there yet.
+	Restoring bool `json:"restoring,omitempty"`
+
+	encoded string
+}
+
+func newHead(state record.State) head {
+	return head{Format: record.Format, Database: rand.Text()}.next(state)
+}
+
+func (h head) next(state record.State) head {
+	h.Group, h.Sequence, h.Revision, h.Floor = rand.Text(), state.Seq, state.Head, state.Floor
+	encoded, _ := json.Marshal(h) // strings, numbers and booleans always marshal
+	h.encoded = string(encoded)
+	return h
+}
+
+func (h head) state() record.State {
+	return record.State{Seq: h.Sequence, Head: h.Revision, Floor: h.Floor}
+}
+
+func (c Config) putHead(h head) clientv3.Op {
+	return clientv3.OpPut(c.headKey(), h.encoded)
+}
+
+func (c Config) headIs(h head) []clientv3.Cmp {
+	return []clientv3.Cmp{clientv3.Compare(clientv3.Value(c.headKey()), "=", h.encoded)}
+}
+
+func (c Config) decodeHead(value []byte) (h head, err error) {
+	h.encoded, err = string(value), json.Unmarshal(value, &h)
+	switch {
+	case h.Format > record.Format:
+		return h, problem.NewerFormat(c.headKey(), h.Format, record.Format)
+	case err != nil || h.Format == 0 || h.Floor < record.FirstRev || h.Floor > h.Revision:
+		return h, damaged(c.headKey(), "it is not the head of a Logbook database")
+	}
+	return h, nil
+}
+
+// readHead returns the head, which must be known or come after it, and etcd's revision.
+func (c Config) readHead(ctx context.Context, known *head) (h head, revision int64, err error) {
+	got, err := c.get(ctx, c.headKey())
+	switch {
+	case err != nil:
+		return h, 0, err
+	case len(got.Kvs) == 0 && known == nil:
+		return h, 0, fmt.Errorf("etcd has no Logbook database at %q, and a new one needs a prefix that no key has: %w", c.Prefix, fs.ErrNotExist)
+	case len(got.Kvs) == 0:
+		return h, 0, damaged(c.headKey(), "it has been deleted")
+	}
+	switch h, err = c.decodeHead(got.Kvs[0].Value); {
+	case err != nil:
+	case h.Restoring:
+		err = damaged(c.headKey(), "a restore is under way, or was interrupted and must be run again")
+	case known != nil && !h.descendsFrom(*known):
+		err = c.diverged()
+	}
+	return h, got.Header.Revision, err
+}
+
+// descendsFrom is false if h cannot be older or come after it.
+func (h head) descendsFrom(older head) bool {
+	return h.encoded == older.encoded ||
+		h.Database == older.Database && h.Sequence > older.Sequence && h.Revision >= older.Revision && h.Floor >= older.Floor
+}
+
+func (c Config) isVacant() []clientv3.Cmp {
+	return []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(c.Prefix), "=", 0).WithPrefix()}
+}
+
+// swapHead writes h, after any other operations, if the condition holds. It returns
+// the head that there is then, which is zero if there is none.
+func (c Config) swapHead(ctx context.Context, when []clientv3.Cmp, h head, others ...clientv3.Op) (head, error) {
+	done, err := c.txn(ctx, when, append(others, c.putHead(h)), clientv3.OpGet(c.headKey()))
+	if err != nil || done.Succeeded {
+		return h, err
+	}
+	if found := done.Responses[0].GetResponseRange().Kvs; len(found) > 0 { // perhaps h, from an earlier try
+		return c.decodeHead(found[0].Value)
+	}
+	return head{}, nil
+}

@@ -1,0 +1,89 @@
+package etcd
+
+import (
+	"fmt"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// The keys under the prefix. docs/format.md gives the values.
+const (
+	headName   = "head"
+	recordsDir = "records/"
+	metaDir    = "meta/"
+	turnsDir   = "turns/"
+)
+
+func (c Config) headKey() string {
+	return c.Prefix + headName
+}
+
+func (c Config) recordKey(rev int64) string {
+	return fmt.Sprintf("%s%s%016x", c.Prefix, recordsDir, rev)
+}
+
+// writesOf returns the operations that store the contents of g.
+func (c Config) writesOf(g *record.Group) []clientv3.Op {
+	ops := make([]clientv3.Op, 0, len(g.Records)+len(g.Meta))
+	var buffer []byte
+	for _, r := range g.Records {
+		buffer = r.Append(buffer[:0])
+		ops = append(ops, clientv3.OpPut(c.recordKey(r.Rev), string(buffer)))
+	}
+	written := map[string]bool{} // etcd refuses two writes of a key, and the last is the one that counts
+	for _, m := range slices.Backward(g.Meta) {
+		switch key := c.Prefix + metaDir + m.Key; {
+		case written[m.Key]:
+		case len(m.Value) == 0:
+			ops = append(ops, clientv3.OpDelete(key))
+		default:
+			ops = append(ops, clientv3.OpPut(key, string(record.Meta{Value: m.Value, Expiry: m.Expiry}.Append(nil))))
+		}
+		written[m.Key] = true
+	}
+	return nested(ops)
+}
+
+// nested fits any number of operations in one transaction. etcd's limit, 128 by
+// default, is on the sum of the lengths of the lists that enclose one another.
+func nested(ops []clientv3.Op) []clientv3.Op {
+	const width = 30 // four levels, and the head and the turn, make 122
+	for len(ops) > width {
+		var outer []clientv3.Op
+		for inner := range slices.Chunk(ops, width) {
+			outer = append(outer, clientv3.OpTxn(nil, inner, nil))
+		}
+		ops = outer
+	}
+	return ops
+}
+
+func (c Config) decodeRecord(kv *mvccpb.KeyValue) (*record.Record, error) {
+	r, err := record.Decode(kv.Value)
+	if err != nil || c.recordKey(r.Rev) != string(kv.Key) {
+		return nil, damaged(string(kv.Key), "it is not the record of that revision")
+	}
+	return r, nil
+}
+
+func (c Config) decodeMeta(kv *mvccpb.KeyValue) (record.Meta, error) {
+	m, err := record.DecodeMeta(kv.Value)
+	if err != nil {
+		return m, damaged(string(kv.Key), "it is not a metadata entry: %v", err)
+	}
+	m.Key = string(kv.Key[len(c.Prefix+metaDir):])
+	return m, nil
+}
+
+func (c Config) diverged() error {
+	return damaged(c.headKey(), "it is not of the log that this replica has followed: has etcd been restored from a snapshot?")
+}
+
+func damaged(key, format string, args ...any) error {
+	return problem.Damaged(fmt.Sprintf("etcd key %q", key), format, args...)
+}

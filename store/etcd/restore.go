@@ -1,0 +1,86 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/restore"
+)
+
+// Restore is [store.Restore] into etcd, under a prefix that no key has. backup
+// may also be the directory of a stopped database. If it is interrupted, the
+// prefix does not open until it has been run again.
+func Restore(ctx context.Context, backup string, to Config, minimum string) error {
+	to, err := to.complete()
+	if err != nil {
+		return err
+	}
+	return restore.From(ctx, backup, minimum, time.Now(), func(image record.Image) error { return to.write(ctx, image) })
+}
+
+func (c Config) write(ctx context.Context, image record.Image) error {
+	whole := newHead(image.State)
+	partial := whole
+	partial.Restoring = true
+	partial = partial.next(image.State)
+	if err := c.beginRestore(ctx, partial); err != nil {
+		return err
+	}
+	if err := c.writeContents(ctx, partial, image); err != nil {
+		// If this fails too, the head still says that the restore is unfinished.
+		_, _ = c.txn(context.WithoutCancel(ctx), c.headIs(partial), []clientv3.Op{clientv3.OpDelete(c.Prefix, clientv3.WithPrefix())})
+		return err
+	}
+	found, err := c.swapHead(ctx, c.headIs(partial), whole)
+	if err == nil && (found.Database != whole.Database || found.Restoring) {
+		return errOvertaken
+	}
+	return err
+}
+
+var errOvertaken = errors.New("another restore has taken over the prefix")
+
+// beginRestore takes a vacant prefix, or that of an unfinished restore.
+func (c Config) beginRestore(ctx context.Context, partial head) error {
+	found, err := c.swapHead(ctx, c.isVacant(), partial)
+	if err == nil && found.Restoring && found != partial {
+		found, err = c.swapHead(ctx, c.headIs(found), partial,
+			clientv3.OpDelete(c.Prefix+recordsDir, clientv3.WithPrefix()), clientv3.OpDelete(c.Prefix+metaDir, clientv3.WithPrefix()))
+	}
+	if err == nil && found != partial {
+		return fmt.Errorf("etcd has keys under %q, and a restore needs a prefix that has none: %w", c.Prefix, fs.ErrExist)
+	}
+	return err
+}
+
+func (c Config) writeContents(ctx context.Context, partial head, image record.Image) error {
+	room := c.capacity()
+	for g, err := range image.Batches(room.Bytes, room.Overhead) {
+		if err != nil {
+			return err
+		}
+		if len(g.Records) == 1 && g.Records[0].Size()+room.Overhead > room.Bytes {
+			return c.tooLarge(g.Records[0])
+		}
+		done, err := c.txn(ctx, c.headIs(partial), c.writesOf(g))
+		if err != nil {
+			return err
+		}
+		if !done.Succeeded {
+			return errOvertaken
+		}
+	}
+	return nil
+}
+
+func (c Config) tooLarge(r *record.Record) error {
+	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
+		"%q takes %d bytes, and one request to etcd has room for %d", r.Key, r.Size(), c.capacity().Bytes-c.capacity().Overhead))
+}

@@ -1,0 +1,179 @@
+package integration
+
+import (
+	"crypto/aes"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/apis/example"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	aestransformer "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/etcd"
+	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/suite/upstream"
+)
+
+// encryptedPods is a storage whose values are bound to their keys.
+func encryptedPods(t *testing.T, decorator generic.StorageDecorator, servers ...string) storage.Interface {
+	config := storagebackend.NewDefaultConfig("/registry", upstream.PodCodec)
+	config.Transport.ServerList, config.CompactionInterval = servers, 0
+	config.Transformer = must(aestransformer.NewGCMTransformer(must(aes.NewCipher(make([]byte, 32)))))
+	s, destroy, err := decorator(config.ForResource(upstream.Pods), "/pods", nil,
+		(&example.Pod{}).DeepCopyObject, (&example.PodList{}).DeepCopyObject, storage.DefaultNamespaceScopedAttr, nil, nil)
+	require.NoError(t, err)
+	t.Cleanup(destroy)
+	return s
+}
+
+func createPod(t *testing.T, s storage.Interface, name string, ttl uint64) *example.Pod {
+	var created example.Pod
+	require.NoError(t, s.Create(t.Context(), "/pods/ns/"+name, &example.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}}, &created, ttl))
+	return &created
+}
+
+func listPods(t *testing.T, s storage.Interface) *example.PodList {
+	var list example.PodList
+	require.NoError(t, s.GetList(t.Context(), "/pods", storage.ListOptions{Recursive: true, Predicate: storage.Everything}, &list))
+	return &list
+}
+
+func unversioned(list *example.PodList) []example.Pod {
+	pods := list.DeepCopy().Items
+	for i := range pods {
+		pods[i].ResourceVersion = ""
+	}
+	return pods
+}
+
+func TestAnApiserversDataMovesInAndOut(t *testing.T) {
+	const hour = 3600
+	old, ctx, dir := startEtcd(t, 1), t.Context(), t.TempDir()
+	source, onEtcd := etcd.Config{Client: old.client(t), Prefix: "/registry"}, encryptedPods(t, generic.UndecoratedStorage, old.endpoints()...)
+	inParallel(10, func(worker int) {
+		for i := range 420 { // more than a page
+			createPod(t, onEtcd, fmt.Sprint("p", worker, "-", i), 0)
+		}
+	})
+	createPod(t, onEtcd, "brief", hour)
+	must(source.Client.Put(ctx, "/registry-of-another/key", ""))
+	before := listPods(t, onEtcd)
+
+	assert.Equal(t, 4201, must(etcd.Import(ctx, source, dir)))
+	require.NoError(t, store.Check(ctx, dir))
+	db := must(store.Open(dir))
+	defer db.Close()
+	served := encryptedPods(t, apistorage.Decorator(db))
+	assert.Equal(t, before, listPods(t, served), "versions included")
+	assert.Equal(t, must(strconv.Atoi(before.ResourceVersion))+1, must(strconv.Atoi(createPod(t, served, "added", 0).ResourceVersion)))
+	expiry := (*object.Store)(db).Engine().Peek("/registry/pods/ns/brief").Expiry
+	assert.WithinDuration(t, time.Now().Add(time.Hour), time.UnixMicro(expiry), 3*time.Minute)
+
+	fresh := startEtcd(t, 1)
+	target := etcd.Config{Client: fresh.client(t), Prefix: "/registry/"}
+	link := interpose(target.Client)
+	link.inject(func(commit func() error) error { return commit() }, func(func() error) error { return rpctypes.ErrPermissionDenied })
+	_, err := etcd.Export(ctx, db, target)
+	require.ErrorIs(t, err, rpctypes.ErrPermissionDenied)
+	require.Positive(t, countKeys(t, target, ""))
+	assert.Equal(t, 4202, must(etcd.Export(ctx, db, target)), "it goes on from where it was")
+
+	assert.Equal(t, unversioned(listPods(t, served)), unversioned(listPods(t, encryptedPods(t, generic.UndecoratedStorage, fresh.endpoints()...))))
+	was, is := must(source.Client.Get(ctx, "/registry/pods/ns/brief")).Kvs[0], must(target.Client.Get(ctx, "/registry/pods/ns/brief")).Kvs[0]
+	assert.Equal(t, was.Value, is.Value)
+	assert.InDelta(t, hour, must(target.Client.TimeToLive(ctx, clientv3.LeaseID(is.Lease))).TTL, 180)
+	assert.Zero(t, must(target.Client.Get(ctx, "/registry/pods/ns/added")).Kvs[0].Lease)
+
+	// The export wrote many keys at each revision.
+	again := t.TempDir()
+	must(etcd.Import(ctx, target, again))
+	reimported := must(store.Open(again))
+	defer reimported.Close()
+	list, versions := listPods(t, encryptedPods(t, apistorage.Decorator(reimported))), map[string]bool{}
+	for _, pod := range list.Items {
+		versions[pod.ResourceVersion] = true
+	}
+	assert.Equal(t, unversioned(listPods(t, served)), unversioned(list))
+	assert.Len(t, versions, 4202)
+}
+
+func TestImportAndExportOverwriteNothing(t *testing.T) {
+	cluster, ctx := startEtcd(t, 1), t.Context()
+	r, plain := cluster.replica(t), etcd.Config{Client: cluster.client(t), Prefix: "/registry/"}
+	_, err := etcd.Import(ctx, plain, t.TempDir())
+	assert.ErrorContains(t, err, `no key under "/registry/"`)
+	_, err = etcd.Import(ctx, cluster.config(t), t.TempDir())
+	assert.ErrorContains(t, err, "holds a Logbook database")
+	_, err = etcd.Export(ctx, r.db, plain)
+	assert.ErrorContains(t, err, `no key under "/registry/"`)
+	_, err = etcd.Export(ctx, nil, plain)
+	assert.ErrorContains(t, err, "needs a DB")
+
+	r.create("x")
+	r.create("y")
+	must(plain.Client.Put(ctx, "/registry/events/ns/y", "another"))
+	_, err = etcd.Export(ctx, r.db, plain)
+	assert.ErrorIs(t, err, fs.ErrExist)
+	assert.EqualValues(t, 1, countKeys(t, plain, ""))
+
+	dir := t.TempDir()
+	must(etcd.Import(ctx, plain, dir))
+	_, err = etcd.Import(ctx, plain, dir)
+	assert.ErrorIs(t, err, fs.ErrExist)
+}
+
+func TestABackupIsRestoredIntoEtcd(t *testing.T) {
+	cluster, ctx, backup := startEtcd(t, 1), t.Context(), t.TempDir()
+	local := must(store.OpenMemory())
+	defer local.Close()
+	events := must(store.NewCollection(local, model.Resource()))
+	create := func(name string, bytes int) {
+		e := model.NewEvent("ns", name)
+		e.Message = strings.Repeat("x", bytes)
+		must(events.Create(ctx, e))
+	}
+	for i := range 3000 {
+		create(fmt.Sprintf("e%04d", i), 1000)
+	}
+	setMeta(t, local, "entry", "value")
+	require.NoError(t, local.Backup(ctx, backup))
+
+	config := cluster.config(t)
+	pass, refuse := func(commit func() error) error { return commit() }, func(func() error) error { return rpctypes.ErrPermissionDenied }
+	link := interpose(config.Client)
+	link.inject(pass, pass, refuse, refuse) // it cannot even clean up, as if killed
+	require.ErrorIs(t, etcd.Restore(ctx, backup, config, ""), rpctypes.ErrPermissionDenied)
+	_, err := etcd.Open(ctx, config)
+	require.ErrorContains(t, err, "must be run again")
+
+	link.inject(lostReply, lostReply, lostReply)
+	require.NoError(t, etcd.Restore(ctx, backup, config, "900000000000000000"))
+	r := cluster.replica(t)
+	items := r.list(from(""))
+	assert.Len(t, items, 3000)
+	assert.Equal(t, "e0000@2", items[0])
+	assert.Equal(t, "value", string((*object.Store)(r.db).Engine().Meta("entry").Value))
+	assert.Equal(t, "900000000000000001", r.update("e0000"))
+	expect(t, r.watch(from("3001")), "ERROR 410")
+	assert.ErrorIs(t, etcd.Restore(ctx, backup, config, ""), fs.ErrExist)
+
+	create("large", 2<<20)
+	backup, config.Prefix = t.TempDir(), "/second/"
+	require.NoError(t, local.Backup(ctx, backup))
+	assert.ErrorContains(t, etcd.Restore(ctx, backup, config, ""), `"/registry/events/ns/large" takes`)
+	assert.Zero(t, countKeys(t, config, ""))
+}

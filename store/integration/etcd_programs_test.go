@@ -1,0 +1,90 @@
+package integration
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/x509"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/logbook/logbook/store/internal/suite/model"
+)
+
+// build compiles one of the library's programs.
+func build(t *testing.T, path string) (program string) {
+	program = filepath.Join(t.TempDir(), filepath.Base(path))
+	output, err := exec.Command("go", "build", "-C", "../..", "-o", program, "./"+path).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return program
+}
+
+// startSecureEtcd starts one that demands a client certificate, and returns the flags that reach it.
+func startSecureEtcd(t *testing.T) (_ *etcdCluster, flags []string) {
+	pair := must(transport.SelfCert(zap.NewNop(), t.TempDir(), []string{"127.0.0.1:0"}, 1, x509.ExtKeyUsageClientAuth))
+	pair.TrustedCAFile, pair.ClientCertAuth = pair.CertFile, true
+	cluster := startEtcd(t, 1, func(c *embed.Config) {
+		c.ClientTLSInfo, c.ListenClientUrls[0].Scheme, c.UnsafeNoFsync = pair, "https", false
+	})
+	return cluster, []string{
+		"--etcd-servers", cluster.endpoints()[0], "--etcd-cafile", pair.CertFile, "--etcd-certfile", pair.CertFile, "--etcd-keyfile", pair.KeyFile,
+	}
+}
+
+func startExampleServer(t *testing.T, program string, flags []string) *kubernetes.Clientset {
+	dir := filepath.Join(t.TempDir(), "server")
+	var log bytes.Buffer
+	cmd := exec.Command(program, append([]string{"-dir", dir}, flags...)...)
+	cmd.Stderr = &log
+	stdout := must(cmd.StdoutPipe())
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() {
+		_, _ = cmd.Process.Kill(), cmd.Wait()
+		if t.Failed() {
+			t.Log(log.String())
+		}
+	})
+	require.True(t, bufio.NewScanner(stdout).Scan(), "the server ended")
+	config := must(clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig")))
+	config.QPS = -1
+	client := kubernetes.NewForConfigOrDie(config)
+	require.Eventually(t, func() bool { return probe(t, client, "/readyz") == nil }, patience, 20*time.Millisecond)
+	return client
+}
+
+func probe(t *testing.T, client *kubernetes.Clientset, path string) error {
+	return client.RESTClient().Get().AbsPath(path).Do(t.Context()).Error()
+}
+
+func TestTheExampleServerRunsAsReplicas(t *testing.T) {
+	cluster, flags := startSecureEtcd(t)
+	program, ctx := build(t, "examples/apiserver"), t.Context()
+	a, b := startExampleServer(t, program, flags), startExampleServer(t, program, flags)
+
+	created := must(a.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "prod"}}, metav1.CreateOptions{}))
+	assert.Equal(t, created, must(b.CoreV1().Namespaces().Get(ctx, "prod", metav1.GetOptions{})))
+	w := must(b.CoreV1().Namespaces().Watch(ctx, from(created.ResourceVersion)))
+	defer w.Stop()
+
+	cluster.members[0].Server.HardStop()
+	cluster.stop(0)
+	assert.ErrorContains(t, probe(t, a, "/readyz"), "[-]logbook-readiness failed")
+	assert.NoError(t, probe(t, a, "/livez"))
+
+	cluster.start(0)
+	require.Eventually(t, func() bool { return probe(t, a, "/readyz") == nil }, patience, 20*time.Millisecond)
+	require.NoError(t, a.CoreV1().Namespaces().Delete(ctx, "prod", metav1.DeleteOptions{}))
+	assert.Equal(t, watch.Deleted, model.Next(t, w).Type)
+}
