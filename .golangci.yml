@@ -48,7 +48,7 @@ linters:
           allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
         store:
           list-mode: strict
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!$test"]
+          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!${base-path}/store/internal/checker/**", "!$test"]
           allow:
             - $gostd
             - k8s.io/apimachinery
@@ -58,6 +58,21 @@ linters:
             - github.com/logbook/logbook/store/internal
             - go.etcd.io/bbolt
             - github.com/google/btree
+        checker:
+          list-mode: strict
+          files: ["${base-path}/store/internal/checker/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/api/
+            - k8s.io/apimachinery
+            - github.com/anishathalye/porcupine
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/store$
+        checker-only-in-tests:
+          files: ["$all", "!$test"]
+          deny:
+            - pkg: github.com/logbook/logbook/store/internal/checker
+              desc: it would link Porcupine into the library
         manifest:
           list-mode: strict
           files: ["${base-path}/store/internal/manifest/**", "!$test"]

@@ -1,0 +1,140 @@
+package checker
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// call is a request and its answer, as what must have held at one instant
+// between its beginning and its end.
+type call struct {
+	begin, end time.Duration
+	found      []object // each was current
+	ruledOut   []object // none was current
+	head       int64    // if not 0, this was the newest revision
+	changes    []event  // these took the next revisions
+	unknown    bool     // it may not have happened, and its changes have no revisions
+}
+
+func (c call) String() string {
+	return fmt.Sprintf("{%v to %v: found %v, ruled out %v, head %d, changes %v}", c.begin, c.end, c.found, c.ruledOut, c.head, c.changes)
+}
+
+// snapshot is the answer to a list, or the initial events of a watch.
+type snapshot struct {
+	filter  filter
+	rev     int64
+	objects []object
+}
+
+// stream is what one watch sent.
+type stream struct {
+	filter filter
+	after  int64
+	events []event
+}
+
+// sighting is a change, and when the witness had it.
+type sighting struct {
+	event
+	at time.Duration
+}
+
+// history is all that was seen in a run, which took the head from first to last.
+type history struct {
+	began       time.Time
+	first, last int64
+
+	mu        sync.Mutex // guards the fields below while the run lasts
+	calls     []call
+	snapshots []snapshot
+	streams   []stream
+	sightings []sighting
+	report    Report
+}
+
+func (h *history) now() time.Duration {
+	return time.Since(h.began)
+}
+
+// count runs update with the lock held.
+func (h *history) count(update func(*Report)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	update(&h.report)
+}
+
+// addCall drops a call that failed: if it had an effect, that will lack a cause.
+func (h *history) addCall(c call, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case err == nil:
+		h.report.Answered++
+	case c.unknown && len(c.changes) > 0:
+		h.report.Unknown++
+	default:
+		h.report.Failed++
+		return
+	}
+	h.calls = append(h.calls, c)
+}
+
+func (h *history) addSnapshot(s snapshot) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.snapshots = append(h.snapshots, s)
+	h.report.Snapshots++
+}
+
+func (h *history) addStream(s stream) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.streams = append(h.streams, s)
+	h.report.Watches++
+	for _, e := range s.events {
+		if e.kind == watch.Bookmark {
+			h.report.Bookmarks++
+		} else {
+			h.report.Events++
+		}
+	}
+}
+
+func (h *history) addWitnessed(e event) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if e.kind != watch.Bookmark {
+		h.sightings = append(h.sightings, sighting{e, h.now()})
+	}
+}
+
+// judge returns the first broken promise that it finds.
+func (h *history) judge() error {
+	l, err := newLedger(h.first, h.last, h.sightings)
+	if err != nil {
+		return err
+	}
+	h.report.Changes = len(l.changes)
+	calls, err := l.attribute(h.calls, &h.report)
+	if err != nil {
+		return err
+	}
+	if err := checkLinearizable(l.states[0], calls); err != nil {
+		return err
+	}
+	for _, s := range h.snapshots {
+		if err := l.checkSnapshot(s); err != nil {
+			return err
+		}
+	}
+	for _, s := range h.streams {
+		if err := l.checkStream(s); err != nil {
+			return fmt.Errorf("the watch of %+v after revision %d: %w", s.filter, s.after, err)
+		}
+	}
+	return nil
+}
