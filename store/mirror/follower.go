@@ -77,7 +77,7 @@ func (f *follower[T]) run(ctx context.Context) {
 
 // attempt lists if it must, and then watches until the watch ends.
 func (f *follower[T]) attempt(ctx context.Context) (err error) {
-	if f.at, err = f.mirror.position(f.source.Name); err != nil {
+	if f.at, err = f.mirror.position(ctx, f.source.Name); err != nil {
 		return err
 	}
 	if f.at.version == "" || f.at == f.lost || f.at.filter != f.source.filter() {
@@ -124,7 +124,7 @@ func (f *follower[T]) standBy(ctx context.Context) {
 	f.update(func(s *Status) { s.State, s.Err = Standby, nil })
 	var moved time.Time
 	for ; ctx.Err() == nil; f.sleep(ctx, interval) {
-		stored, err := f.mirror.position(f.source.Name)
+		stored, err := f.mirror.position(ctx, f.source.Name)
 		if stored.version != "" {
 			f.markSynced()
 		}

@@ -47,7 +47,10 @@ func (p position) encode() []byte {
 }
 
 // position returns the zero position for a source that has none.
-func (m *Mirror[T]) position(source string) (position, error) {
+func (m *Mirror[T]) position(ctx context.Context, source string) (position, error) {
+	if err := m.engine.CatchUp(ctx); err != nil {
+		return position{}, err
+	}
 	entry := m.engine.Meta(positionKey(m.prefix, source))
 	return parsePosition(entry.Key, entry.Value)
 }

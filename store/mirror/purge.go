@@ -28,7 +28,7 @@ func (m *Mirror[T]) purge(ctx context.Context, source string) error {
 		return err
 	}
 	m.Unfollow(source)
-	from, err := m.position(source)
+	from, err := m.position(ctx, source)
 	if err != nil {
 		return err
 	}
