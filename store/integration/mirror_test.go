@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -157,10 +158,10 @@ func mirrorRelists(t *testing.T, config *rest.Config) {
 func mirrorNoticesRebuild(t *testing.T, config *rest.Config) {
 	m := must(mirror.New(openForMirror(t, t.TempDir()), store.Resource[*corev1.Secret]{APIVersion: "v1", Name: "secrets"}))
 	followKubernetes(t, m, mirror.Source{ListerWatcher: &cache.ListWatch{
-		ListFunc: func(metav1.ListOptions) (runtime.Object, error) {
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 			return &corev1.SecretList{ListMeta: metav1.ListMeta{ResourceVersion: "999999999"}}, nil
 		},
-		WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
 	}})
 	m.Unfollow("real")
 

@@ -1,6 +1,7 @@
 package mirror_test
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,8 +23,8 @@ import (
 // answering is a source that gives the same answers each time.
 func answering(list runtime.Object, open func() watch.Interface) mirror.Source {
 	return mirror.Source{Name: "odd", ListerWatcher: &cache.ListWatch{
-		ListFunc:  func(metav1.ListOptions) (runtime.Object, error) { return list, nil },
-		WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return open(), nil },
+		ListWithContextFunc:  func(context.Context, metav1.ListOptions) (runtime.Object, error) { return list, nil },
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return open(), nil },
 	}}
 }
 
@@ -143,7 +144,7 @@ func TestCloseDoesNotWaitForAListerThatHangs(t *testing.T) {
 		defer close(answer)
 		m := newMirror(t, openDB(t))
 		require.NoError(t, m.Follow(mirror.Source{Name: "odd", ListerWatcher: &cache.ListWatch{
-			ListFunc: func(metav1.ListOptions) (runtime.Object, error) { <-answer; return nil, nil },
+			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) { <-answer; return nil, nil },
 		}}))
 		synctest.Wait()
 		assert.Equal(t, mirror.Listing, statusOf(t, m, "odd").State)

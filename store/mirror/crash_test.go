@@ -44,7 +44,7 @@ func beVictim(t *testing.T, dir string) {
 	local, err := m.Collection().Watch(t.Context(), "", metav1.ListOptions{ResourceVersion: head(db)})
 	require.NoError(t, err)
 	require.NoError(t, m.Follow(mirror.Source{Name: "endless", ListerWatcher: &cache.ListWatch{
-		ListFunc: func(metav1.ListOptions) (runtime.Object, error) {
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 			fmt.Println("list")
 			return emptyList(pack("0"), ""), nil
 		},

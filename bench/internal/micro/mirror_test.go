@@ -1,6 +1,7 @@
 package micro
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"testing"
@@ -64,7 +65,7 @@ func eventsInMemory(count int) cache.ListerWatcher {
 		events[i].ResourceVersion = fmt.Sprint(i + 1)
 	}
 	return &cache.ListWatch{
-		ListFunc: func(opts metav1.ListOptions) (runtime.Object, error) {
+		ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			first, _ := strconv.Atoi(opts.Continue) // 0 for the first page
 			end := min(first+int(opts.Limit), count)
 			page := &corev1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: fmt.Sprint(count)}, Items: events[first:end]}
@@ -73,6 +74,6 @@ func eventsInMemory(count int) cache.ListerWatcher {
 			}
 			return page, nil
 		},
-		WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
 	}
 }
