@@ -108,3 +108,12 @@ func TestShardsPartTheObjects(t *testing.T) {
 	}
 	assert.ElementsMatch(t, all, sharded)
 }
+
+func TestALongSharedListHasEveryItemInOrder(t *testing.T) {
+	s, _ := newStorage(t, openDB(t, ""), podCodec, nil, apistorage.WithSharedListItems())
+	names := make([]string, 9<<10+1)
+	for i := range names {
+		names[i] = create(t, s, podNamed(fmt.Sprintf("p%05d", i))).Name
+	}
+	assert.Equal(t, names, namesIn(list(t, s, from(""))))
+}
