@@ -27,6 +27,7 @@ linters:
       min-complexity: 25
     misspell:
       locale: ""
+      ignore-rules: [creater] # upstream spells it so
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
@@ -126,8 +125,8 @@ func TestARestoredDatabaseReusesNoVersion(t *testing.T) {
 	}
 
 	dir := t.TempDir()
-	now := clocktesting.NewFakeClock(time.Date(2026, 1, 1, 0, 0, 1, 0, time.UTC))
-	require.NoError(t, store.Restore(t.Context(), backup, dir, "", store.WithClock(now)))
+	now := time.Date(2026, 1, 1, 0, 0, 1, 0, time.UTC)
+	require.NoError(t, store.Restore(t.Context(), backup, dir, store.RestoreOptions{Now: now}))
 	restored := openCopy(t, dir)
 	assert.Equal(t, "2", restored.get("e00000").ResourceVersion)
 	for range 150 {
@@ -154,7 +153,7 @@ func TestARestoreGoesOnFromTheGreatestOfThree(t *testing.T) {
 		"5000": {newYear.Add(time.Millisecond), "5000"},
 	} {
 		dir := t.TempDir()
-		require.NoError(t, store.Restore(t.Context(), backup, dir, given.minimum, store.WithClock(clocktesting.NewFakeClock(given.now))))
+		require.NoError(t, store.Restore(t.Context(), backup, dir, store.RestoreOptions{Minimum: given.minimum, Now: given.now}))
 		stats := openCopy(t, dir).db.Stats()
 		assert.Equal(t, []string{want, want}, []string{stats.Revision.String(), stats.Floor.String()})
 	}
@@ -168,14 +167,14 @@ func TestBackupAndRestoreOverwriteNothing(t *testing.T) {
 
 	for _, dir := range []string{backup, occupied, f.dir} {
 		assert.ErrorIs(t, f.db.Backup(ctx, dir), fs.ErrExist)
-		assert.ErrorIs(t, store.Restore(ctx, backup, dir, ""), fs.ErrExist)
+		assert.ErrorIs(t, store.Restore(ctx, backup, dir, store.RestoreOptions{}), fs.ErrExist)
 	}
 	assert.NoFileExists(t, filepath.Join(occupied, "lock"))
 	assert.ErrorContains(t, f.db.Backup(ctx, ""), "empty")
-	assert.ErrorIs(t, store.Restore(ctx, occupied, t.TempDir(), ""), fs.ErrNotExist)
-	assert.ErrorIs(t, store.Restore(ctx, f.dir, t.TempDir(), ""), store.ErrInUse)
+	assert.ErrorIs(t, store.Restore(ctx, occupied, t.TempDir(), store.RestoreOptions{}), fs.ErrNotExist)
+	assert.ErrorIs(t, store.Restore(ctx, f.dir, t.TempDir(), store.RestoreOptions{}), store.ErrInUse)
 	for _, minimum := range []string{"soon", "9223372036854775807"} {
-		assert.Equal(t, 400, codeOf(t, store.Restore(ctx, backup, t.TempDir(), minimum)))
+		assert.Equal(t, 400, codeOf(t, store.Restore(ctx, backup, t.TempDir(), store.RestoreOptions{Minimum: minimum})))
 	}
 	require.NoError(t, f.db.Close())
 	assert.ErrorIs(t, f.db.Backup(ctx, t.TempDir()), store.ErrClosed)
@@ -190,7 +189,7 @@ func TestAnInterruptedCopyDoesNotOpenAndCanBeRepeated(t *testing.T) {
 	_, err := store.Open(dir)
 	assert.ErrorIs(t, err, store.ErrDamaged)
 	require.NoError(t, f.db.Backup(t.Context(), dir))
-	assert.Equal(t, "2", openCopy(t, dir).get("a").ResourceVersion)
+	assert.Equal(t, "2", openCopy(t, dir, store.ReadOnly()).get("a").ResourceVersion)
 }
 
 func TestABackupSurvivesTheLossOfEitherMetaPage(t *testing.T) {
@@ -205,4 +204,37 @@ func TestABackupSurvivesTheLossOfEitherMetaPage(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "logbook.db"), data, 0o600))
 		assert.Equal(t, "2", openCopy(t, dir, store.ReadOnly()).get("a").ResourceVersion)
 	}
+}
+
+func TestABackupDoesNotOpenForWritingUnlessAllowed(t *testing.T) {
+	f := inMemory(t)
+	f.create("a")
+	dir := f.backup()
+	tool := openCopy(t, dir, store.AllowBackup())
+	tool.update("a")
+	require.NoError(t, tool.db.Close())
+	require.NoError(t, store.Shrink(t.Context(), dir))
+
+	_, err := store.Open(dir)
+	assert.ErrorContains(t, err, "it is a backup")
+}
+
+func TestARestoreDemandsAMinimumIfTheBackupIsAheadOfTheClock(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, store.Restore(t.Context(), inMemory(t).backup(), dir, store.RestoreOptions{Minimum: "900000000000000000"}))
+	err := store.Restore(t.Context(), openCopy(t, dir).backup(), t.TempDir(), store.RestoreOptions{})
+	assert.ErrorContains(t, err, "give a minimum")
+}
+
+func TestACopyReadsItsPathAsOpenDoes(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.MkdirAll(filepath.Join(root, "releases", "one"), 0o700))
+	require.NoError(t, os.Symlink(filepath.Join(root, "releases", "one"), filepath.Join(root, "current")))
+	f := openCopy(t, root+"/current/../data")
+	backup := f.backup()
+	f.create("a")
+	require.NoError(t, f.db.Close())
+
+	assert.ErrorIs(t, store.Restore(t.Context(), backup, f.dir, store.RestoreOptions{}), fs.ErrExist)
+	assert.Equal(t, "2", f.open().get("a").ResourceVersion)
 }

@@ -13,8 +13,9 @@ var (
 	// ErrFull is the 507 for a write past [WithSizeLimit].
 	ErrFull = problem.ErrFull
 	// ErrUnknownOutcome is the 500 for a write that was under way when its
-	// context ended or the disk failed. Read the object to learn what became of
-	// it. Any other error from a write means that nothing was written.
+	// context ended, the disk failed or etcd fell silent. It may yet take effect,
+	// once, so let a retry depend on the version that you read. Any other error
+	// from a write means that nothing was written.
 	ErrUnknownOutcome = problem.ErrUnknownOutcome
 
 	// ErrInUse says that another DB, in this process or not, has the directory open.

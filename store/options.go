@@ -35,6 +35,12 @@ func ReadOnly() Option {
 	return option(func(c *object.Config) { c.ReadOnly = true }, nil)
 }
 
+// AllowBackup lets a tool open a backup for writing, which is otherwise refused.
+// It stays a backup. Never serve clients from one: see [Restore].
+func AllowBackup() Option {
+	return option(func(c *object.Config) { c.AllowBackup = true }, nil)
+}
+
 // WithRetention sets how long a replaced or deleted version is kept, at least,
 // if the limits on size allow. The default is 5 minutes.
 func WithRetention(age time.Duration) Option {

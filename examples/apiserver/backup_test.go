@@ -35,7 +35,7 @@ func (p *process) testBackup(t *testing.T) {
 	assert.Equal(t, backups, filepath.Dir(backup))
 
 	dir := t.TempDir()
-	require.NoError(t, store.Restore(t.Context(), backup, filepath.Join(dir, "db"), ""))
+	require.NoError(t, store.Restore(t.Context(), backup, filepath.Join(dir, "db"), store.RestoreOptions{}))
 	restored, err := kubernetes.NewForConfigOrDie(start(t, dir).config).CoreV1().Namespaces().Get(t.Context(), "kept", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, created, restored)

@@ -21,9 +21,11 @@ func (l *log) Append(g *record.Group) error {
 	if before.Sequence >= g.Seq {
 		return engine.ErrBehind
 	}
-	next := before.next(g.State)
+	next := before.next(g)
 	writes := append(l.config.writesOf(g), l.config.putHead(next)) // the head last: to a follower it ends the group
-	if ours != 0 && ours != l.kept.Load() {
+	if l.useKeptTurn(ours) {
+		defer l.endTurnIfIdle()
+	} else if ours != 0 {
 		writes = append(writes, clientv3.OpDelete(l.ticketKey))
 	}
 

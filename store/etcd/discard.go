@@ -13,7 +13,7 @@ func (l *log) Discard(revs []int64) error {
 	const deletionsPerRequest = 512
 	var left []int64
 	l.view.locked(func() {
-		left = slices.DeleteFunc(slices.Clone(revs), func(rev int64) bool { return l.view.deleted[rev] })
+		left = slices.DeleteFunc(slices.Clone(revs), func(rev int64) bool { return l.readOnly || l.view.deleted[rev] })
 	})
 	for some := range slices.Chunk(l.config.deletionsOf(left), deletionsPerRequest) {
 		if _, err := l.config.txn(l.lifetime, nil, nested(some)); err != nil {

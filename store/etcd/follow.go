@@ -24,7 +24,9 @@ func (l *log) Follow(follower engine.Follower) {
 			if errors.Is(err, rpctypes.ErrCompacted) {
 				err = l.reload(follower)
 			}
-			_ = l.failIfDamaged(err) // those who wait for the follower report the rest
+			if l.failIfDamaged(err) != nil {
+				l.view.locked(func() { l.view.hitch = err })
+			}
 		}
 	})
 }
@@ -131,7 +133,7 @@ func (l *log) takeGroup(follower engine.Follower, g *record.Group, event *client
 	}
 	g.State = next.state()
 	before := l.view.currentHead()
-	if err := g.Follows(before.state()); err != nil || next.Database != before.Database {
+	if err := g.Follows(before.state()); err != nil || next.Parent != before.Group {
 		return l.config.diverged()
 	}
 	if err := l.MemoryLog.Append(g); err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -18,7 +19,12 @@ type head struct {
 	Format   uint32 `json:"format"`
 	Database string `json:"database"`
 	// Group is random. It tells a replica whether the append was its own.
-	Group    string `json:"group"`
+	Group string `json:"group"`
+	// Parent is the group before, and Digest a running checksum of the records appended.
+	// They tell this log from one that has gone back and then on another way.
+	Parent string `json:"parent"`
+	Digest uint32 `json:"digest"`
+
 	Sequence uint64 `json:"sequence"`
 	Revision int64  `json:"revision"`
 	Floor    int64  `json:"floor"`
@@ -29,14 +35,26 @@ type head struct {
 }
 
 func newHead(state record.State) head {
-	return head{Format: record.Format, Database: rand.Text()}.next(state)
+	return head{Format: record.Format, Database: rand.Text()}.next(&record.Group{State: state})
 }
 
-func (h head) next(state record.State) head {
-	h.Group, h.Sequence, h.Revision, h.Floor = rand.Text(), state.Seq, state.Head, state.Floor
+func (h head) next(g *record.Group) head {
+	h.Group, h.Parent, h.Digest = rand.Text(), h.Group, h.digestAfter(g.Records)
+	h.Sequence, h.Revision, h.Floor = g.Seq, g.Head, g.Floor
 	encoded, _ := json.Marshal(h) // strings, numbers and booleans always marshal
 	h.encoded = string(encoded)
 	return h
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (h head) digestAfter(records []*record.Record) uint32 {
+	var buffer []byte
+	for _, r := range records {
+		buffer = r.Append(buffer[:0])
+		h.Digest = crc32.Update(h.Digest, castagnoli, buffer)
+	}
+	return h.Digest
 }
 
 func (h head) state() record.State {
@@ -89,8 +107,21 @@ func (h head) descendsFrom(older head) bool {
 		h.Database == older.Database && h.Sequence > older.Sequence && h.Revision >= older.Revision && h.Floor >= older.Floor
 }
 
-func (c Config) isVacant() []clientv3.Cmp {
-	return []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(c.Prefix), "=", 0).WithPrefix()}
+// claim is swapHead for a prefix that no key has.
+func (c Config) claim(ctx context.Context, h head) (head, error) {
+	// To compare a range, etcd reads all of it while its writers wait. So look first.
+	some, err := c.get(ctx, c.Prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithLimit(1))
+	if err != nil {
+		return head{}, err
+	}
+	if len(some.Kvs) == 0 {
+		return c.swapHead(ctx, []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(c.Prefix), "=", 0).WithPrefix()}, h)
+	}
+	found, err := c.get(ctx, c.headKey())
+	if err != nil || len(found.Kvs) == 0 {
+		return head{}, err
+	}
+	return c.decodeHead(found.Kvs[0].Value)
 }
 
 // swapHead writes h, after any other operations, if the condition holds. It returns

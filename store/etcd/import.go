@@ -20,7 +20,8 @@ import (
 // apiservers that write them first.
 //
 // Keys and values are untouched, so encrypted ones stay valid. Each object keeps
-// its version and what is left of its TTL, and new versions go on above etcd's.
+// what is left of its TTL, and its version unless another shares that. New
+// versions go on above etcd's.
 func Import(ctx context.Context, from Config, dir string) (objects int, err error) {
 	if from, err = from.complete(); err != nil {
 		return 0, err

@@ -37,6 +37,9 @@ func (c Config) load(ctx context.Context, known *head) (*snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
+		if !s.whole && known.digestAfter(s.contents.Records) != h.Digest {
+			return nil, c.diverged()
+		}
 		return s, c.loadRest(ctx, s)
 	})
 }

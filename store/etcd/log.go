@@ -1,13 +1,13 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/engine"
@@ -22,24 +22,26 @@ import (
 type log struct {
 	*engine.MemoryLog // the records that this replica retains
 
-	config Config
-	logger *slog.Logger
-	loaded *snapshot // until Load
-	view   *view
+	config   Config
+	logger   *slog.Logger
+	readOnly bool
+	loaded   *snapshot // until Load
+	view     *view
 
-	ticketKey string       // this replica's
-	kept      atomic.Int64 // the ticket that outlasts an append, or 0
+	ticketKey string // this replica's
+	kept      keptTurn
 
 	lifetime context.Context
 	end      context.CancelFunc
 	tasks    sync.WaitGroup
 }
 
-func newLog(config Config, loaded *snapshot, logger *slog.Logger) engine.SharedLog {
+func newLog(config Config, loaded *snapshot, settings engine.Config) engine.SharedLog {
 	l := &log{
 		MemoryLog: engine.NewMemoryLog(),
 		config:    config,
-		logger:    logger,
+		logger:    settings.Logger,
+		readOnly:  settings.ReadOnly,
 		loaded:    loaded,
 		view:      newView(loaded),
 		ticketKey: config.Prefix + turnsDir + rand.Text(),
@@ -63,8 +65,13 @@ func (l *log) CatchUp(ctx context.Context) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	known := l.view.currentHead()
-	latest, _, err := l.config.readHead(ctx, &known)
+	var known head
+	var seen int64
+	l.view.locked(func() { known, seen = l.view.head, l.view.revision })
+	latest, revision, err := l.config.readHead(ctx, &known)
+	if err == nil && revision < seen {
+		err = l.config.diverged()
+	}
 	if err != nil {
 		return l.failIfDamaged(err)
 	}
@@ -86,7 +93,9 @@ func (l *log) await(ctx context.Context, reached func(*view) bool) error {
 			return err
 		}
 	}
-	return problem.Unavailable(fmt.Errorf("this replica has not caught up with etcd in %v", l.config.Timeout))
+	cause := errors.New("its watch is slow or silent")
+	l.view.locked(func() { cause = cmp.Or(l.view.hitch, cause) })
+	return problem.Unavailable(fmt.Errorf("this replica has not caught up with etcd in %v: %w", l.config.Timeout, cause))
 }
 
 // Err is for damage, which lasts. An etcd that is out of reach may come back.

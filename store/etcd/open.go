@@ -29,7 +29,7 @@ func Open(ctx context.Context, config Config, options ...store.Option) (*store.D
 		}
 	}
 	if !settings.ReadOnly {
-		if _, err := config.swapHead(ctx, config.isVacant(), newHead(record.EmptyState())); err != nil {
+		if _, err := config.claim(ctx, newHead(record.EmptyState())); err != nil {
 			return nil, err
 		}
 	}
@@ -37,6 +37,6 @@ func Open(ctx context.Context, config Config, options ...store.Option) (*store.D
 	if err != nil {
 		return nil, err
 	}
-	s, err := object.Open(newLog(config, loaded, settings.Logger), settings)
+	s, err := object.Open(newLog(config, loaded, settings.Config), settings)
 	return (*store.DB)(s), err
 }

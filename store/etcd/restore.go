@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/record"
 	"github.com/logbook/logbook/store/internal/restore"
 )
@@ -17,19 +17,19 @@ import (
 // Restore is [store.Restore] into etcd, under a prefix that no key has. backup
 // may also be the directory of a stopped database. If it is interrupted, the
 // prefix does not open until it has been run again.
-func Restore(ctx context.Context, backup string, to Config, minimum string) error {
+func Restore(ctx context.Context, backup string, to Config, options store.RestoreOptions) error {
 	to, err := to.complete()
 	if err != nil {
 		return err
 	}
-	return restore.From(ctx, backup, minimum, time.Now(), func(image record.Image) error { return to.write(ctx, image) })
+	return restore.From(ctx, backup, options.Minimum, options.Now, func(image record.Image) error { return to.write(ctx, image) })
 }
 
 func (c Config) write(ctx context.Context, image record.Image) error {
 	whole := newHead(image.State)
 	partial := whole
 	partial.Restoring = true
-	partial = partial.next(image.State)
+	partial = partial.next(&record.Group{State: image.State})
 	if err := c.beginRestore(ctx, partial); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ var errOvertaken = errors.New("another restore has taken over the prefix")
 
 // beginRestore takes a vacant prefix, or that of an unfinished restore.
 func (c Config) beginRestore(ctx context.Context, partial head) error {
-	found, err := c.swapHead(ctx, c.isVacant(), partial)
+	found, err := c.claim(ctx, partial)
 	if err == nil && found.Restoring && found != partial {
 		found, err = c.swapHead(ctx, c.headIs(found), partial,
 			clientv3.OpDelete(c.Prefix+recordsDir, clientv3.WithPrefix()), clientv3.OpDelete(c.Prefix+metaDir, clientv3.WithPrefix()))

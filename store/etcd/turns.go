@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -13,8 +14,8 @@ import (
 // rests on them, so anyone may remove one that seems abandoned.
 
 const (
-	// keptTurn is time enough for a writer who lost to read again and come back.
-	keptTurn = 20 * time.Millisecond
+	// retryTime is enough for a writer who has met a conflict to read again and come back.
+	retryTime = 20 * time.Millisecond
 	// abandonedTurn is how long a replica that has died can hold the others up.
 	abandonedTurn = time.Second
 )
@@ -88,13 +89,41 @@ func (l *log) ownTicket() (ticket int64) {
 	return ticket
 }
 
+// keptTurn is a turn that waits for writers to try again. They hear of their
+// conflict after one append, and miss the next, which starts at once. So it lasts for
+// three, and for retryTime after the first. But for moves, it is the committer's.
+type keptTurn struct {
+	ticket  int64
+	appends int
+	until   time.Time
+	moves   atomic.Int64 // counts what the committer does with it
+}
+
 func (l *log) KeepTurn() {
-	ticket := l.ownTicket()
-	if ticket == 0 || l.kept.Swap(ticket) == ticket {
-		return
+	if ticket := l.ownTicket(); ticket != 0 && ticket != l.kept.ticket {
+		l.kept.ticket, l.kept.appends = ticket, 0
+		l.endTurnIfIdle()
 	}
+}
+
+// useKeptTurn counts an append, and reports whether the turn goes on after it.
+func (l *log) useKeptTurn(ticket int64) bool {
+	k := &l.kept
+	if ticket == 0 || ticket != k.ticket {
+		return false
+	}
+	k.moves.Add(1)
+	k.appends++
+	return k.appends < 3 || time.Now().Before(k.until)
+}
+
+func (l *log) endTurnIfIdle() {
+	if l.kept.appends <= 1 {
+		l.kept.until = time.Now().Add(retryTime)
+	}
+	ticket, move := l.kept.ticket, l.kept.moves.Add(1)
 	l.tasks.Go(func() {
-		if sleep(l.lifetime, keptTurn) {
+		if sleep(l.lifetime, retryTime) && l.kept.moves.Load() == move {
 			_, _ = l.config.txn(l.lifetime, nil, []clientv3.Op{removeTicket(l.ticketKey, ticket)}) // or others will
 		}
 	})

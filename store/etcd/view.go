@@ -24,6 +24,7 @@ type view struct {
 
 	endWatch func()
 	heard    time.Time // when the watch began, or last brought something
+	hitch    error     // why a watch has failed since
 	stalls   int       // since it last brought something
 }
 
@@ -80,7 +81,7 @@ func (v *view) endStalledWatch() {
 
 // advance needs mu held.
 func (v *view) advance(revision int64) {
-	v.revision, v.heard, v.stalls = revision, time.Now(), 0
+	v.revision, v.heard, v.hitch, v.stalls = revision, time.Now(), nil, 0
 }
 
 // await returns once reached, which is called with mu held, says so.

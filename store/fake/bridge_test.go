@@ -25,7 +25,7 @@ import (
 func TestABackedClientsetKeepsItsObjectsReactorsAndActions(t *testing.T) {
 	for name, newClientset := range map[string]func(...runtime.Object) *clientfake.Clientset{
 		"NewClientset":       clientfake.NewClientset,
-		"NewSimpleClientset": clientfake.NewSimpleClientset, //nolint:staticcheck // old tests still use it
+		"NewSimpleClientset": clientfake.NewSimpleClientset,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t)

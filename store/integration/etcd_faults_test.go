@@ -3,11 +3,13 @@ package integration
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sort"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -221,14 +223,15 @@ func TestEtcdsLimitsAreRespected(t *testing.T) {
 }
 
 func TestAFullEtcdIsAClearRefusal(t *testing.T) {
-	r := startEtcd(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = 2 << 20 }).replica(t)
+	cluster := startEtcd(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = 2 << 20 })
+	r := cluster.replica(t)
 	for created := 0; ; created++ {
 		e := model.NewEvent("ns", fmt.Sprint("e", created))
 		e.Message = strings.Repeat("x", 100<<10)
 		if _, err := r.events.Create(t.Context(), e); err != nil {
 			assert.ErrorIs(t, err, store.ErrFull)
 			assert.NotErrorIs(t, err, store.ErrUnknownOutcome)
-			assert.Len(t, r.list(from("")), created)
+			assert.Len(t, cluster.replica(t).list(from("")), created, "a replica can still start, and read")
 			return
 		}
 	}
@@ -261,6 +264,57 @@ func TestDamageOnEtcdIsAnErrorThatNamesTheKey(t *testing.T) {
 			assert.ErrorContains(t, err, config.Prefix)
 		})
 	}
+}
+
+func TestALogThatHasGoneBackAndOnAnotherWayIsNoticed(t *testing.T) {
+	cluster := startEtcd(t, 1)
+	for _, reloads := range []bool{false, true} {
+		t.Run(fmt.Sprint("reloads=", reloads), func(t *testing.T) {
+			r, config := cluster.replica(t, store.WithLogger(slog.New(slog.DiscardHandler))), cluster.config(t)
+			r.create("a")
+
+			// As after a snapshot's restore: another group at this sequence, which r never hears of, and one after it.
+			fork := etcd.Config{Client: config.Client, Prefix: "/fork" + config.Prefix}
+			for _, kv := range must(config.Client.Get(t.Context(), config.Prefix, clientv3.WithPrefix())).Kvs {
+				must(config.Client.Put(t.Context(), "/fork"+string(kv.Key), string(kv.Value)))
+			}
+			r.create("lost")
+			other := openReplica(t, fork)
+			other.create("p")
+			other.create("q")
+			r.deafen()
+			var puts []clientv3.Op
+			for _, name := range []string{"records/0000000000000004", "head"} {
+				puts = append(puts, clientv3.OpPut(config.Prefix+name, string(must(config.Client.Get(t.Context(), fork.Prefix+name)).Kvs[0].Value)))
+			}
+			must(config.Client.Txn(t.Context()).Then(puts...).Commit())
+			if reloads {
+				compactEtcd(t, config.Client)
+			}
+			r.hear()
+
+			_, err := r.events.List(t.Context(), "", from(""))
+			assert.ErrorIs(t, err, store.ErrDamaged)
+		})
+	}
+}
+
+func TestWritesQueuedBehindOneThatTimesOutAreRefusedWithIt(t *testing.T) {
+	config := startEtcd(t, 1).config(t)
+	config.Timeout = 2 * time.Second
+	r := openReplica(t, config)
+	r.inject(slices.Repeat([]fault{lostRequest}, 10_000)...)
+	var unknown atomic.Int32
+	inParallel(8, func(i int) {
+		e := model.NewEvent("ns", fmt.Sprint("e", i))
+		e.Message = strings.Repeat("x", 800<<10) // one to a group
+		if _, err := r.events.Create(t.Context(), e); errors.Is(err, store.ErrUnknownOutcome) {
+			unknown.Add(1)
+		} else {
+			assert.True(t, apierrors.IsServiceUnavailable(err), "%v", err)
+		}
+	})
+	assert.EqualValues(t, 1, unknown.Load())
 }
 
 func TestOpenRefusesWhatItCannotUse(t *testing.T) {

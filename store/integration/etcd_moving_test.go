@@ -156,12 +156,12 @@ func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 	pass, refuse := func(commit func() error) error { return commit() }, func(func() error) error { return rpctypes.ErrPermissionDenied }
 	link := interpose(config.Client)
 	link.inject(pass, pass, refuse, refuse) // it cannot even clean up, as if killed
-	require.ErrorIs(t, etcd.Restore(ctx, backup, config, ""), rpctypes.ErrPermissionDenied)
+	require.ErrorIs(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{}), rpctypes.ErrPermissionDenied)
 	_, err := etcd.Open(ctx, config)
 	require.ErrorContains(t, err, "must be run again")
 
 	link.inject(lostReply, lostReply, lostReply)
-	require.NoError(t, etcd.Restore(ctx, backup, config, "900000000000000000"))
+	require.NoError(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{Minimum: "900000000000000000"}))
 	r := cluster.replica(t)
 	items := r.list(from(""))
 	assert.Len(t, items, 3000)
@@ -169,11 +169,11 @@ func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 	assert.Equal(t, "value", string((*object.Store)(r.db).Engine().Meta("entry").Value))
 	assert.Equal(t, "900000000000000001", r.update("e0000"))
 	expect(t, r.watch(from("3001")), "ERROR 410")
-	assert.ErrorIs(t, etcd.Restore(ctx, backup, config, ""), fs.ErrExist)
+	assert.ErrorIs(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{}), fs.ErrExist)
 
 	create("large", 2<<20)
 	backup, config.Prefix = t.TempDir(), "/second/"
 	require.NoError(t, local.Backup(ctx, backup))
-	assert.ErrorContains(t, etcd.Restore(ctx, backup, config, ""), `"/registry/events/ns/large" takes`)
+	assert.ErrorContains(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{}), `"/registry/events/ns/large" takes`)
 	assert.Zero(t, countKeys(t, config, ""))
 }

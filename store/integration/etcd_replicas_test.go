@@ -2,8 +2,10 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +31,7 @@ func TestReplicas(t *testing.T) {
 		"a watch and a list go on at another":         testResumingElsewhere,
 		"one that is behind answers from the latest":  testStaleReplica,
 		"none starves on one key":                     testNoStarvation,
+		"nor does a busy one, far from etcd":          testNoStarvationFarAway,
 		"a dead one's turn is taken":                  testAbandonedTurn,
 		"each expiry happens once":                    testSharedExpiry,
 		"compaction is shared and frees etcd's keys":  testSharedCompaction,
@@ -143,6 +146,37 @@ func testNoStarvation(t *testing.T, cluster *etcdCluster) {
 	assert.Eventually(t, func() bool { busy.update("hot"); return countKeys(t, config, "turns/") == 0 }, patience, time.Millisecond)
 }
 
+// The busy replica's writer hears of each conflict only after a slow append of the others' writes.
+func testNoStarvationFarAway(t *testing.T, cluster *etcdCluster) {
+	busy, rival := cluster.replica(t), cluster.replica(t)
+	busy.create("hot")
+	for _, r := range []*replica{busy, rival} {
+		r.inject(slices.Repeat([]fault{func(commit func() error) error { time.Sleep(40 * time.Millisecond); return commit() }}, 10_000)...)
+	}
+	var done atomic.Bool
+	inParallel(6, func(i int) {
+		for n := 0; !done.Load(); n++ {
+			switch i {
+			case 0:
+				plans := 0
+				_, err := busy.events.Modify(t.Context(), "ns", "hot", func(e *corev1.Event) error {
+					if plans++; plans > 10 {
+						return errors.New("the write lost again and again")
+					}
+					time.Sleep(time.Millisecond) // its own work
+					e.Count++
+					return nil
+				})
+				done.Store(!assert.NoError(t, err) || n == 5)
+			case 1:
+				rival.update("hot")
+			default:
+				busy.create(fmt.Sprint("e", i, "-", n))
+			}
+		}
+	})
+}
+
 func testAbandonedTurn(t *testing.T, cluster *etcdCluster) {
 	config := cluster.config(t)
 	require.NoError(t, cluster.replica(t).db.Close())
@@ -229,9 +263,13 @@ func testReadOnlyReplica(t *testing.T, cluster *etcdCluster) {
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 	assert.Zero(t, countKeys(t, config, ""))
 
-	writer, reader := cluster.replica(t), cluster.replica(t, store.ReadOnly())
+	writer, reader := cluster.replica(t), cluster.replica(t, store.ReadOnly(), store.WithRetention(time.Millisecond))
 	writer.create("x")
 	assert.Equal(t, []string{"x@2"}, reader.list(from("")))
 	_, err = reader.count(t.Context(), "x")
 	assert.ErrorIs(t, err, store.ErrReadOnly)
+
+	require.NoError(t, writer.db.Compact(t.Context(), writer.update("x")))
+	assert.Equal(t, []string{"x@3"}, reader.list(from("")))
+	assert.Eventually(t, func() bool { return reader.db.Stats().HistoryBytes == 0 }, patience, time.Millisecond)
 }

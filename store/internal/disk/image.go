@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/logbook/logbook/store/internal/archive"
@@ -24,6 +25,9 @@ const partialName = "logbook.db.part"
 func Write(path string, image record.Image) (err error) {
 	if path == "" {
 		return errors.New("the path of the new directory is empty")
+	}
+	if path, err = filepath.Abs(path); err != nil { // as Open does, or a symlink and ".." could part the two
+		return err
 	}
 	d := directory{path, DefaultOptions()}
 	if err := d.checkVacant(); err != nil { // before the lock leaves a file there

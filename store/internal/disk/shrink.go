@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/logbook/logbook/store/internal/record"
@@ -11,8 +12,14 @@ import (
 // shrunkName is the directory, within the database's, where smaller files are made.
 const shrunkName = "shrink"
 
+var dataNames = []string{archiveName, journalNames[0], journalNames[1]}
+
 // OpenExisting is [Open] that creates no database.
 func OpenExisting(path string, options Options) (*Log, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
 	probe := directory{path, options}
 	probe.ReadOnly = true
 	if err := probe.ensureDatabase(); err != nil {
@@ -33,7 +40,13 @@ func (l *Log) Shrink(image record.Image) error {
 	if err := os.Mkdir(shrunk.path, 0o700); err != nil {
 		return err
 	}
-	if err := shrunk.write(l.archive.ID(), image); err != nil {
+	err := shrunk.write(l.archive.ID(), image)
+	for _, name := range dataNames {
+		if err == nil {
+			err = copyAccess(l.dir.file(name), shrunk.file(name))
+		}
+	}
+	if err != nil {
 		return errors.Join(err, os.RemoveAll(shrunk.path))
 	}
 	const afterLock = 1 // closers run backward: this one after the files are closed, with the lock still held
@@ -41,8 +54,17 @@ func (l *Log) Shrink(image record.Image) error {
 	return nil
 }
 
+// copyAccess keeps a shrink by an administrator from locking out the database's owner.
+func copyAccess(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copyOwner(info, to), os.Chmod(to, info.Mode().Perm()))
+}
+
 func (d directory) takeFiles(from directory) error {
-	for _, name := range append([]string{archiveName}, journalNames[:]...) {
+	for _, name := range dataNames {
 		if err := os.Rename(from.file(name), d.file(name)); err != nil {
 			return err
 		}

@@ -76,6 +76,7 @@ func (e *Engine) await(ctx context.Context, r *request) (int64, error) {
 	case <-r.done:
 		return r.rev, r.err
 	default:
+		r.abandoned.Store(true)
 		return 0, problem.UnknownOutcome(ctx.Err())
 	}
 }

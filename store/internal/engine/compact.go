@@ -49,6 +49,10 @@ func (e *Engine) Compact(ctx context.Context, rev int64) error {
 	if _, err := e.Commit(ctx, Txn{floor: rev}); err != nil {
 		return err
 	}
+	return e.free(ctx)
+}
+
+func (e *Engine) free(ctx context.Context) error {
 	for {
 		if freed, err := e.freeRound(ctx); !freed {
 			return err
@@ -118,6 +122,18 @@ func (e *Engine) compactInBackground(first time.Time) {
 			}
 			e.config.Logger.Warn("compaction failed; it will be retried", "error", err)
 			pressure = nil // until the timer, or each write would set off another failure
+		}
+	}
+}
+
+// freeInBackground lets go, in a read-only replica, of what the others have compacted.
+func (e *Engine) freeInBackground() {
+	for {
+		select {
+		case <-e.lifetime.Done():
+			return
+		case <-e.At(e.Now().Add(e.compactionInterval())):
+			_ = e.free(e.lifetime) // it touches only memory, so only Close can make it fail
 		}
 	}
 }

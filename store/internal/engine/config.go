@@ -11,6 +11,7 @@ import (
 // Config sets up an engine. The options of package store document each field.
 type Config struct {
 	ReadOnly     bool
+	AllowBackup  bool
 	Clock        Clock
 	Logger       *slog.Logger
 	Retention    time.Duration

@@ -65,7 +65,11 @@ func Open(log Log, config Config) (*Engine, error) {
 	var err error
 	indexing := relay.To(func(r *record.Record) { e.index.Apply(r) })
 	e.state, err = log.Load(record.Visitor{Record: indexing.Pass, Meta: e.meta.Apply})
-	if indexing.Wait(); err != nil {
+	indexing.Wait()
+	if err == nil && !config.ReadOnly && !config.AllowBackup && len(e.meta.Get(BackupKey).Value) > 0 {
+		err = errBackup
+	}
+	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	e.published.Store(e.state.Head)
@@ -79,6 +83,8 @@ func Open(log Log, config Config) (*Engine, error) {
 		firstCompaction := e.Now().Add(e.compactionInterval())
 		e.tasks.Go(func() { e.compactInBackground(firstCompaction) })
 		e.tasks.Go(e.expireInBackground)
+	} else if e.shared != nil {
+		e.tasks.Go(e.freeInBackground)
 	}
 	return e, nil
 }

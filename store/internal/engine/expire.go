@@ -6,6 +6,10 @@ import (
 	"time"
 )
 
+// standbyLag is how long a replica that has lost a race to expire something then
+// leaves expiry to the winner. If all raced each time, they would crowd out the writers.
+const standbyLag = time.Second
+
 // expirer deletes records and metadata entries at their expiry.
 type expirer struct {
 	next   int64 // the expiry it is waiting for; guarded by Engine.mu
@@ -22,15 +26,19 @@ func (x *expirer) note(expiry int64) {
 func (e *Engine) expireInBackground() {
 	// Timers ignore a change of the wall clock, which expiries follow.
 	const longestWait, retryDelay = time.Minute, time.Second
+	var lag time.Duration
 	for {
 		now := e.Now()
-		txn, next := e.overdue(now.UnixMicro())
+		txn, next := e.overdue(now.Add(-lag).UnixMicro())
 
 		var timer <-chan time.Time
 		switch {
 		case len(txn.Ops)+len(txn.Meta) > 0:
 			_, err := e.Commit(e.lifetime, txn)
-			if err == nil || errors.Is(err, ErrConflict) { // rewritten just in time
+			if err == nil || errors.Is(err, ErrConflict) { // rewritten just in time, or deleted by another replica
+				if lag = 0; err != nil && e.shared != nil {
+					lag = standbyLag
+				}
 				continue
 			}
 			if e.isClosed() || e.log.Err() != nil {
@@ -39,7 +47,7 @@ func (e *Engine) expireInBackground() {
 			e.config.Logger.Warn("expired objects could not be deleted; it will be retried", "error", err)
 			timer = e.At(now.Add(retryDelay))
 		case next != math.MaxInt64:
-			timer = e.At(time.UnixMicro(min(next, now.Add(longestWait).UnixMicro())))
+			timer = e.At(time.UnixMicro(min(next, now.Add(longestWait).UnixMicro())).Add(lag))
 		}
 
 		select {

@@ -3,12 +3,18 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
 	"github.com/logbook/logbook/store/internal/index"
 	"github.com/logbook/logbook/store/internal/record"
 )
+
+// BackupKey is the metadata entry that marks a database as a backup.
+const BackupKey = "backup"
+
+var errBackup = errors.New("it is a backup, and writes to it would reuse versions: restore it, or open it read-only")
 
 // Extent is how much an image holds.
 type Extent bool

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -20,6 +21,8 @@ const (
 type request struct {
 	txn  Txn
 	cost cost
+
+	abandoned atomic.Bool // its writer has stopped waiting
 
 	done chan struct{} // closed once rev and err are set; nil for a writer that commits alone
 	rev  int64

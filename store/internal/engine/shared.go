@@ -3,6 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store/internal/problem"
 	"github.com/logbook/logbook/store/internal/record"
@@ -24,7 +27,7 @@ type SharedLog interface {
 	// AwaitTurn waits for the engines that have waited longer. Turns only keep
 	// one from starving: it is Append that keeps the log whole.
 	AwaitTurn() error
-	// KeepTurn makes the turn last a moment, and not just until the next Append.
+	// KeepTurn makes the turn outlast the next Append, long enough for a writer to try again.
 	KeepTurn()
 	Capacity() Capacity
 }
@@ -86,9 +89,9 @@ func (e *Engine) commitShared(requests []*request) []*request {
 	for {
 		err := e.shared.AwaitTurn()
 		if err == nil {
-			requests = e.queue.fill(requests)
+			requests = e.queue.fill(slices.DeleteFunc(requests, func(r *request) bool { return r.abandoned.Load() }))
 			d := e.check(requests)
-			if d.writers < len(requests) {
+			if d.writers < len(requests) || d.writers == 0 {
 				// The losers will plan again. If others had a turn first, they could lose for ever.
 				e.shared.KeepTurn()
 			}
@@ -100,9 +103,9 @@ func (e *Engine) commitShared(requests []*request) []*request {
 		if err != nil {
 			refuseAll(requests, err)
 		}
-		if err != nil && e.isClosed() { // or Close would wait out a time-out for each group
-			left := e.queue.drain()
-			refuseAll(left, problem.Closed())
+		if apierrors.IsServiceUnavailable(err) || errors.Is(err, problem.ErrUnknownOutcome) {
+			left := e.queue.drain() // or each group in turn would wait out a time-out of its own
+			refuseAll(left, problem.Unavailable(errors.New("the write was not sent, as the log did not answer the one before it")))
 			requests = append(requests, left...)
 		}
 		return requests

@@ -1,11 +1,15 @@
-// Package restore turns a backup into the image of a database that reuses no version.
+// Package restore marks an image as a backup, and turns a backup into the image
+// of a database that reuses no version.
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,7 +22,28 @@ import (
 
 var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// From calls write with the image that restores the backup at the given time.
+// AsBackup returns image with the mark that keeps it from being opened for writing.
+func AsBackup(image record.Image, now time.Time) record.Image {
+	entries := unmarked(image.Meta)
+	image.Meta = func(yield func(record.Meta) bool) {
+		if yield(record.Meta{Key: engine.BackupKey, Value: strconv.AppendQuote(nil, now.UTC().Format(time.RFC3339))}) {
+			entries(yield)
+		}
+	}
+	return image
+}
+
+func unmarked(entries iter.Seq[record.Meta]) iter.Seq[record.Meta] {
+	return func(yield func(record.Meta) bool) {
+		for m := range entries {
+			if m.Key != engine.BackupKey && !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// From calls write with the image that restores the backup at the given time, or if that is zero, now.
 func From(ctx context.Context, backup, minimum string, now time.Time, write func(record.Image) error) (err error) {
 	const highest = math.MaxInt64 / 2 // which leaves room to count on
 	least, err := rv.Parse(minimum)
@@ -44,8 +69,14 @@ func From(ctx context.Context, backup, minimum string, now time.Time, write func
 	defer func() { err = errors.Join(err, source.Close()) }()
 
 	return source.Copy(ctx, engine.LiveOnly, func(image record.Image) error {
-		image.Head = max(image.Head+1, now.UnixMicro()-epoch.UnixMicro(), least.Revision())
-		image.Floor = image.Head
+		byClock := cmp.Or(now, time.Now()).UnixMicro() - epoch.UnixMicro()
+		if image.Head >= byClock && least.IsZero() {
+			return apierrors.NewBadRequest(fmt.Sprintf(
+				"the backup is at version %d and the clock gives only %d, so versions could be reused: set the clock, or give a minimum above all that were given out",
+				image.Head, byClock))
+		}
+		image.Head = max(image.Head+1, byClock, least.Revision())
+		image.Floor, image.Meta = image.Head, unmarked(image.Meta)
 		return write(image)
 	})
 }
