@@ -20,5 +20,6 @@
 // IsConflict, IsResourceExpired and their siblings.
 //
 // Live objects are held in memory, and one process at a time can write to a
-// directory. Everything here but a [Tx] is safe for concurrent use.
+// directory; package etcd opens a DB that several share. Everything here but a
+// [Tx] is safe for concurrent use.
 package store
