@@ -8,11 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes"
+
+	"github.com/logbook/logbook/store/internal/builtin"
 )
 
 // Set is some kinds, by both their names.
@@ -32,39 +31,21 @@ func NewSet(kinds []*Kind) Set {
 }
 
 // Builtin returns the kinds of client-go, and CustomResourceDefinition.
-//
-// A scheme does not tell a kind's plural, scope or subresources, but the methods
-// of its typed client do. So a new client-go brings its kinds with it.
 var Builtin = sync.OnceValue(func() Set {
-	groups := []reflect.Type{reflect.TypeFor[crdclient.ApiextensionsV1Interface]()}
-	for group := range reflect.TypeFor[kubernetes.Interface]().Methods() {
-		if group.Name != "Discovery" {
-			groups = append(groups, group.Type.Out(0))
-		}
-	}
 	var all []*Kind
-	for _, group := range groups {
-		for getter := range group.Methods() {
-			if create, isResource := getter.Type.Out(0).MethodByName("Create"); isResource {
-				all = append(all, describeClient(getter, kindOf(create.Type.Out(0))))
-			}
-		}
+	for _, resource := range builtin.Resources(Scheme()) {
+		all = append(all, describeClient(resource))
 	}
 	return NewSet(all)
 })
 
 func kindOf(pointer reflect.Type) schema.GroupVersionKind {
-	kinds, _, _ := Scheme().ObjectKinds(reflect.New(pointer.Elem()).Interface().(runtime.Object)) // the scheme has its client's types
-	return kinds[0]
+	return builtin.KindOf(Scheme(), pointer)
 }
 
-// describeClient reads a method such as Pods(namespace string) PodInterface.
-func describeClient(getter reflect.Method, kind schema.GroupVersionKind) *Kind {
-	client := getter.Type.Out(0)
-	k := &Kind{APIResource: metav1.APIResource{
-		Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
-		Name: strings.ToLower(getter.Name), SingularName: strings.ToLower(kind.Kind), Namespaced: getter.Type.NumIn() == 1,
-	}}
+// describeClient reads a kind's verbs and subresources from the methods of its client.
+func describeClient(resource builtin.Resource) *Kind {
+	client, k := resource.Client, &Kind{APIResource: resource.APIResource}
 	k.Verbs = slices.DeleteFunc(slices.Clone(allVerbs), func(verb string) bool {
 		for method := range client.Methods() {
 			if strings.EqualFold(method.Name, verb) {
@@ -74,13 +55,13 @@ func describeClient(getter reflect.Method, kind schema.GroupVersionKind) *Kind {
 		return k.Name != "services" // whose client lacks DeleteCollection
 	})
 	for method := range client.Methods() {
-		if subresource, ok := subresourceOf(method, kind); ok {
+		if subresource, ok := subresourceOf(method, k.GroupVersionKind()); ok {
 			subresource.Namespaced = k.Namespaced
 			k.Subresources = append(k.Subresources, subresource)
 		}
 	}
 	t := traitsOf(k)
-	k.ShortNames, k.Categories = strings.Fields(t.shortNames), strings.Fields(t.categories)
+	k.Categories = strings.Fields(t.categories)
 	k.Rules = sync.OnceValues(func() (*Rules, error) { return builtinRules(k, t) })
 	return k
 }

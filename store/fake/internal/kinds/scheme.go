@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	policyv1beta1 "k8s.io/api/policy/v1beta1"
-	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/conversion"
@@ -18,14 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/logbook/logbook/store/internal/builtin"
 )
 
 // Scheme has the built-in kinds. It is not client-go's own, which programs add to.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
-	s := runtime.NewScheme()
-	utilruntime.Must(clientscheme.AddToScheme(s))
-	utilruntime.Must(crdv1.AddToScheme(s))
+	s := builtin.NewScheme()
 	metav1.AddToGroupVersion(s, schema.GroupVersion{Version: "v1"})
 	utilruntime.Must(s.AddConversionFunc(&policyv1beta1.Eviction{}, &policyv1.Eviction{}, func(from, to any, _ conversion.Scope) error {
 		*to.(*policyv1.Eviction) = policyv1.Eviction(*from.(*policyv1beta1.Eviction))

@@ -13,8 +13,8 @@ import (
 // store/integration hold the table to what a real kube-apiserver does.
 type traits struct {
 	flags
-	shortNames, categories string
-	checkName              validation.ValidateNameFunc // nil for a DNS subdomain
+	categories string
+	checkName  validation.ValidateNameFunc // nil for a DNS subdomain
 
 	// The functions may be nil. For a creation, old is.
 	fields   func(runtime.Object) fields.Set
@@ -64,38 +64,38 @@ func anyName(string, bool) []string {
 }
 
 var traitsByResource = map[string]traits{
-	"componentstatuses":      {shortNames: "cs"},
-	"configmaps":             {shortNames: "cm"},
-	"endpoints":              {flags: createsOnUpdate, shortNames: "ep"},
-	"events":                 {flags: createsOnUpdate | anyFinalizer, shortNames: "ev", checkName: anyName},
-	"limitranges":            {flags: createsOnUpdate, shortNames: "limits"},
-	"namespaces":             {flags: returnsDeleted, shortNames: "ns", checkName: validation.ValidateNamespaceName, prepare: prepareNamespace},
-	"nodes":                  {flags: createsStatus, shortNames: "no"},
-	"persistentvolumeclaims": {flags: returnsDeleted, shortNames: "pvc", prepare: beginPending},
-	"persistentvolumes":      {flags: returnsDeleted, shortNames: "pv", prepare: beginPending},
-	"pods":                   {flags: hasGeneration | returnsDeleted, shortNames: "po", categories: "all", prepare: beginPending},
+	"componentstatuses":      {},
+	"configmaps":             {},
+	"endpoints":              {flags: createsOnUpdate},
+	"events":                 {flags: createsOnUpdate | anyFinalizer, checkName: anyName},
+	"limitranges":            {flags: createsOnUpdate},
+	"namespaces":             {flags: returnsDeleted, checkName: validation.ValidateNamespaceName, prepare: prepareNamespace},
+	"nodes":                  {flags: createsStatus},
+	"persistentvolumeclaims": {flags: returnsDeleted, prepare: beginPending},
+	"persistentvolumes":      {flags: returnsDeleted, prepare: beginPending},
+	"pods":                   {flags: hasGeneration | returnsDeleted, categories: "all", prepare: beginPending},
 	"podtemplates":           {flags: hasGeneration | returnsDeleted},
-	"replicationcontrollers": {flags: hasGeneration | orphansByDefault, shortNames: "rc", categories: "all"},
-	"resourcequotas":         {flags: returnsDeleted, shortNames: "quota"},
+	"replicationcontrollers": {flags: hasGeneration | orphansByDefault, categories: "all"},
+	"resourcequotas":         {flags: returnsDeleted},
 	"secrets":                {},
-	"serviceaccounts":        {flags: returnsDeleted, shortNames: "sa"},
-	"services":               {flags: createsOnUpdate | returnsDeleted, shortNames: "svc", categories: "all", checkName: validation.NameIsDNS1035Label},
+	"serviceaccounts":        {flags: returnsDeleted},
+	"services":               {flags: createsOnUpdate | returnsDeleted, categories: "all", checkName: validation.NameIsDNS1035Label},
 
 	"controllerrevisions":      {},
-	"daemonsets":               {flags: hasGeneration, shortNames: "ds", categories: "all"},
-	"deployments":              {flags: hasGeneration | annotationsAreSpec | statusKeepsLabels, shortNames: "deploy", categories: "all"},
-	"replicasets":              {flags: hasGeneration, shortNames: "rs", categories: "all"},
-	"statefulsets":             {flags: hasGeneration, shortNames: "sts", categories: "all", checkName: validation.NameIsDNSLabel},
-	"cronjobs":                 {flags: hasGeneration, shortNames: "cj", categories: "all", checkName: nameFitsItsJobs},
+	"daemonsets":               {flags: hasGeneration, categories: "all"},
+	"deployments":              {flags: hasGeneration | annotationsAreSpec | statusKeepsLabels, categories: "all"},
+	"replicasets":              {flags: hasGeneration, categories: "all"},
+	"statefulsets":             {flags: hasGeneration, categories: "all", checkName: validation.NameIsDNSLabel},
+	"cronjobs":                 {flags: hasGeneration, categories: "all", checkName: nameFitsItsJobs},
 	"jobs":                     {flags: hasGeneration | orphansByDefault, categories: "all"},
-	"horizontalpodautoscalers": {shortNames: "hpa", categories: "all"},
-	"poddisruptionbudgets":     {flags: hasGeneration | needsVersion | anyFinalizer, shortNames: "pdb", checkName: anyName},
+	"horizontalpodautoscalers": {categories: "all"},
+	"poddisruptionbudgets":     {flags: hasGeneration | needsVersion | anyFinalizer, checkName: anyName},
 
 	"endpointslices":  {flags: hasGeneration | labelsAreSpec},
 	"ingressclasses":  {flags: hasGeneration},
-	"ingresses":       {flags: hasGeneration, shortNames: "ing"},
-	"ipaddresses":     {shortNames: "ip", checkName: nameIsIP},
-	"networkpolicies": {flags: hasGeneration, shortNames: "netpol"},
+	"ingresses":       {flags: hasGeneration},
+	"ipaddresses":     {checkName: nameIsIP},
+	"networkpolicies": {flags: hasGeneration},
 	"servicecidrs":    {flags: statusKeepsMetadata},
 
 	"clusterrolebindings": {flags: createsOnUpdate, checkName: anyName},
@@ -106,9 +106,9 @@ var traitsByResource = map[string]traits{
 	"csidrivers":              {flags: countsGeneration | needsVersion | returnsDeleted},
 	"csinodes":                {flags: needsVersion | returnsDeleted},
 	"csistoragecapacities":    {flags: needsVersion},
-	"storageclasses":          {flags: returnsDeleted, shortNames: "sc"},
+	"storageclasses":          {flags: returnsDeleted},
 	"volumeattachments":       {flags: statusKeepsMetadata | needsVersion | returnsDeleted},
-	"volumeattributesclasses": {flags: returnsDeleted, shortNames: "vac"},
+	"volumeattributesclasses": {flags: returnsDeleted},
 
 	"deviceclasses":          {flags: hasGeneration | returnsDeleted},
 	"resourceclaims":         {flags: statusKeepsMetadata | returnsDeleted},
@@ -120,15 +120,15 @@ var traitsByResource = map[string]traits{
 	"validatingadmissionpolicybindings": {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
 	"validatingwebhookconfigurations":   {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
 	"customresourcedefinitions": {
-		flags: hasGeneration | needsVersion | anyFinalizer, shortNames: "crd crds", categories: "api-extensions",
+		flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions",
 		prepare: establish, validate: validateDefinition,
 	},
 
-	"certificatesigningrequests":  {shortNames: "csr", checkName: anyName},
+	"certificatesigningrequests":  {checkName: anyName},
 	"clustertrustbundles":         {flags: needsVersion, checkName: anyName}, // the name begins with its signer's
 	"flowschemas":                 {flags: statusKeepsMetadata | hasGeneration},
 	"leases":                      {flags: createsOnUpdate | needsVersion | anyFinalizer},
-	"priorityclasses":             {flags: startsGeneration, shortNames: "pc"},
+	"priorityclasses":             {flags: startsGeneration},
 	"prioritylevelconfigurations": {flags: statusKeepsMetadata | hasGeneration},
 	"runtimeclasses":              {flags: createsOnUpdate | needsVersion | anyFinalizer},
 }

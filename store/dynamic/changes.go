@@ -1,0 +1,136 @@
+package dynamic
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/engine"
+)
+
+// Change is one thing that happened to one object.
+type Change = store.Change[*unstructured.Unstructured]
+
+// Changes yields, in order and across resources, what happened after the version
+// since and up to q.At. An empty since means all the history that is kept. A change
+// is picked if the selectors match the object before it or after it. An error is
+// the last thing yielded.
+func Changes(ctx context.Context, db *store.DB, q Query, since string) iter.Seq2[Change, error] {
+	return endingInError(func(yield func(Change) bool) error {
+		s, err := q.prepare(ctx, db)
+		if err != nil {
+			return err
+		}
+		after, err := s.revision(since, s.engine.State().Floor)
+		if err != nil {
+			return err
+		}
+		return s.changes(ctx, after, yield)
+	})
+}
+
+// History yields every version that is kept of one object, oldest first, with its
+// deletions. If older ones have been compacted, the first is MODIFIED and has no
+// Previous. It is a 404 if none is kept. An error is the last thing yielded.
+func History(ctx context.Context, db *store.DB, resource, namespace, name string) iter.Seq2[Change, error] {
+	return endingInError(func(yield func(Change) bool) error {
+		s, err := Query{Resources: []string{resource}, Namespace: namespace, Name: name}.prepare(ctx, db)
+		if err != nil {
+			return err
+		}
+		p, floor, found := s.parts[0], s.engine.State().Floor, false
+		if !p.scope.Single {
+			return badRequest("a history needs a name, and a namespace unless the resource is cluster-scoped")
+		}
+		for oldest, err := range s.engine.GetAt(ctx, floor, p.scope.Key) {
+			if err != nil {
+				return err
+			}
+			change, err := decodeChange(engine.Change{Record: oldest})
+			if found = true; err != nil || !yield(change) {
+				return err
+			}
+		}
+		err = s.changes(ctx, floor, func(change Change) bool {
+			found = true
+			return yield(change)
+		})
+		if err == nil && !found {
+			return apierrors.NewNotFound(p.groupResource(), name)
+		}
+		return err
+	})
+}
+
+// strand is the changes of one resource, stopped at the next.
+type strand struct {
+	next engine.Change
+	pull func() (engine.Change, error, bool)
+}
+
+// advance leaves no record in next at the end.
+func (s *strand) advance() (err error) {
+	s.next, err, _ = s.pull()
+	return err
+}
+
+// changes merges the strands of all the resources, by revision.
+func (s *search) changes(ctx context.Context, after int64, yield func(Change) bool) error {
+	var strands []*strand
+	for _, p := range s.parts {
+		resource, err := s.engine.Resource(ctx, p.KeyPrefix)
+		if err != nil {
+			return err
+		}
+		pull, stop := iter.Pull2(resource.Changes(ctx, p.scope, after, s.at))
+		defer stop()
+		added := &strand{pull: pull}
+		if err := added.advance(); err != nil {
+			return err
+		}
+		strands = append(strands, added)
+	}
+	for {
+		if strands = slices.DeleteFunc(strands, func(s *strand) bool { return s.next.Record == nil }); len(strands) == 0 {
+			return nil
+		}
+		earliest := slices.MinFunc(strands, func(a, b *strand) int { return cmp.Compare(a.next.Rev, b.next.Rev) })
+		change, err := decodeChange(earliest.next)
+		if err != nil {
+			return err
+		}
+		if picked := s.selects(change.Object) || change.Previous != nil && s.selects(change.Previous); picked && !yield(change) {
+			return nil
+		}
+		if err := earliest.advance(); err != nil {
+			return err
+		}
+	}
+}
+
+func decodeChange(stored engine.Change) (change Change, err error) {
+	change = Change{Type: watch.Added, Time: time.UnixMicro(stored.Time)}
+	if stored.PrevRev != 0 {
+		change.Type = watch.Modified
+	}
+	if stored.Prev != nil {
+		if change.Previous, err = objectIn(stored.Prev); err != nil {
+			return change, err
+		}
+	}
+	if stored.Deleted {
+		change.Type, change.Object = watch.Deleted, change.Previous.DeepCopy()
+		change.Object.SetResourceVersion(rv.FromRevision(stored.Rev).String())
+		return change, nil
+	}
+	change.Object, err = objectIn(stored.Record)
+	return change, err
+}

@@ -1,0 +1,82 @@
+package dynamic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// CheckReport counts the versions of objects, live or in history, that [Check] met.
+type CheckReport struct {
+	Decoded int64
+	// Skipped are those that only their writer can read, such as encrypted ones.
+	Skipped int64
+	// Unreadable are those that do not decode in the format that they claim.
+	Unreadable int64
+}
+
+// Check decodes every version that is kept of every object, where [store.Check]
+// checks the files. If some are unreadable, the error names the first ten.
+func Check(ctx context.Context, db *store.DB) (CheckReport, error) {
+	d, err := inspect(ctx, db)
+	if err != nil {
+		return CheckReport{}, err
+	}
+	var c checker
+	for _, r := range d.resources {
+		if err := c.checkResource(ctx, d.engine, r); err != nil {
+			return c.CheckReport, err
+		}
+	}
+	if c.Unreadable > 0 {
+		return c.CheckReport, fmt.Errorf("%d of the stored versions cannot be decoded:\n%w", c.Unreadable, errors.Join(c.faults...))
+	}
+	return c.CheckReport, nil
+}
+
+type checker struct {
+	CheckReport
+	faults []error
+}
+
+// checkResource meets each version once: it is the one at the floor, or a later change.
+func (c *checker) checkResource(ctx context.Context, e *engine.Engine, r Resource) error {
+	resource, err := e.Resource(ctx, r.KeyPrefix)
+	if err != nil {
+		return err
+	}
+	scope, state := engine.Scope{Key: r.KeyPrefix}, e.State()
+	for stored, err := range e.Scan(ctx, scope, "", state.Floor, 0) {
+		if err != nil {
+			return err
+		}
+		c.checkVersion(r, stored)
+	}
+	for change, err := range resource.Changes(ctx, scope, state.Floor, state.Head) {
+		if err != nil {
+			return err
+		}
+		if !change.Deleted {
+			c.checkVersion(r, change.Record)
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkVersion(r Resource, stored *record.Record) {
+	const mostNamed = 10
+	switch _, err := objectIn(stored); {
+	case err == nil:
+		c.Decoded++
+	case r.Encrypted || errors.Is(err, errOpaque):
+		c.Skipped++
+	default:
+		if c.Unreadable++; c.Unreadable <= mostNamed {
+			c.faults = append(c.faults, err)
+		}
+	}
+}

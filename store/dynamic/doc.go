@@ -1,0 +1,19 @@
+// Package dynamic reads and fills a database without the program that wrote it.
+// The logbook command is built on it.
+//
+// A database keeps a catalogue of its resources, which [Resources] lists. Name
+// one as you would to kubectl, and its objects come as unstructured, whether they
+// are stored as protobuf, JSON or CBOR:
+//
+//   - [Objects] gives a snapshot, and [Changes] what has happened, across resources;
+//   - [History] gives the versions of one object;
+//   - [Open] gives an ordinary collection, to page, watch or write.
+//
+// [Import] stores what [Read] finds in kubectl's files, all or nothing, and
+// [Export] writes such a file.
+//
+// Each object comes in the API version that it is stored in, so the versions of
+// a resource may be mixed. Only CustomResourceDefinitions are converted, to v1.
+// Two things cannot be read: what an apiserver encrypts, and the protobuf of a
+// kind that is not built into Kubernetes.
+package dynamic

@@ -1,0 +1,128 @@
+package dynamic
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// item is an entry that has been checked. It is kept as JSON, which takes a
+// fraction of the memory.
+type item struct {
+	batch                    *batch
+	version, namespace, name string
+	data                     []byte
+	identified               bool // it has a UID and a creation time
+	deleted                  bool
+	position                 string
+}
+
+func (it *item) fault(err error) error {
+	return fmt.Errorf("%s: %s %.64q: %w", it.position, it.batch.kind.Kind, it.name, err)
+}
+
+// batch is what the items of one kind have in common.
+type batch struct {
+	kind       schema.GroupKind
+	version    string // empty if they differ
+	namespaced bool   // one of them has a namespace
+	warned     bool   // of unknown fields
+	resource   Resource
+}
+
+func (im *importer) stage(ctx context.Context, entries iter.Seq2[Entry, error]) error {
+	for entry, err := range entries {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if entry.Position == "" {
+			entry.Position = fmt.Sprint("entry ", len(im.items)+1)
+		}
+		if entry.Object == nil || entry.Object.GetKind() == "" || entry.Object.GroupVersionKind().Version == "" {
+			return badRequest("%s: the object needs an apiVersion and a kind", entry.Position)
+		}
+		if err := im.stageEntry(entry); err != nil {
+			return badRequest("%s: %s %.64q: %v", entry.Position, entry.Object.GetKind(), entry.Object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (im *importer) stageEntry(entry Entry) error {
+	obj := entry.Object
+	data, err := encode(obj)
+	if err != nil {
+		return err
+	}
+	unknownField, err := checkTypes(obj.GroupVersionKind(), data)
+	if err != nil {
+		return err
+	}
+	if convert := im.conversionFor(obj); convert != nil {
+		if unknownField != nil {
+			return fmt.Errorf("it is stored as another API version, which would lose its %w", unknownField)
+		}
+		if obj, err = convert(obj); err != nil {
+			return err
+		}
+		if data, err = encode(obj); err != nil {
+			return err
+		}
+	}
+	if obj.GetName() == "" {
+		return errors.New("it has no metadata.name")
+	}
+	if obj.GroupVersionKind().GroupKind() == definitionKind {
+		if err := im.defined.add(obj); err != nil {
+			return err
+		}
+	}
+
+	b := im.batchFor(obj)
+	if unknownField != nil && !b.warned {
+		b.warned = true
+		im.warn("%s: %s %.64q has the %v. Such fields are stored, but a typed reader ignores them, and drops them if it writes the object",
+			entry.Position, obj.GetKind(), obj.GetName(), unknownField)
+	}
+	im.items = append(im.items, &item{
+		batch: b, version: obj.GroupVersionKind().Version, namespace: obj.GetNamespace(), name: obj.GetName(), data: data,
+		identified: obj.GetUID() != "" && !obj.GetCreationTimestamp().Time.IsZero(),
+		deleted:    entry.Deleted && !im.options.KeepDeleted, position: entry.Position,
+	})
+	return nil
+}
+
+// conversionFor returns nil for an object that is stored in its own API version.
+func (im *importer) conversionFor(obj *unstructured.Unstructured) func(*unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	switch kind := obj.GroupVersionKind(); {
+	case isOldDefinition(obj):
+		return asV1Definition
+	case kind.GroupKind() == v1EventKind && scheme().Recognizes(kind) && !im.keepsV1EventsApart():
+		return asCoreEvent
+	}
+	return nil
+}
+
+// keepsV1EventsApart reports whether a plain collection of events.k8s.io has been opened.
+func (im *importer) keepsV1EventsApart() bool {
+	return len(im.matching(func(r Resource) bool { return r.groupKind() == v1EventKind && r.KeyPrefix == r.defaultPrefix() })) > 0
+}
+
+func (im *importer) batchFor(obj *unstructured.Unstructured) *batch {
+	kind := obj.GroupVersionKind()
+	b := im.batches[kind.GroupKind()]
+	if b == nil {
+		b = &batch{kind: kind.GroupKind(), version: kind.Version}
+		im.batches[b.kind] = b
+	}
+	if b.version != kind.Version {
+		b.version = ""
+	}
+	b.namespaced = b.namespaced || obj.GetNamespace() != ""
+	return b
+}
