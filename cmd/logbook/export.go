@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/dynamic"
+)
+
+type exporter struct {
+	*console
+	selection selection
+	at        string
+	partial   bool
+	format    format
+}
+
+func exportCommand(c *console) *cobra.Command {
+	e := &exporter{console: c, format: asJSON}
+	cmd := &cobra.Command{
+		Use:   "export DIR [RESOURCE[,RESOURCE...]]",
+		Short: "Print all objects as kubectl would save them",
+		Long: `Print the objects of all resources and namespaces, unless you name some, in a
+form that "logbook import" and kubectl read. CRDs and Namespaces come first.
+
+An export has no history and no TTLs. To keep everything, use "logbook backup".`,
+		Example: `  logbook export ./data > all.json
+  logbook export ./data deployments,configmaps -n prod -o yaml
+  logbook export ./data --at 1200 | logbook import ./as-it-was -`,
+		Args: arguments(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.read(args[0], func(db *store.DB) error { return e.export(cmd.Context(), db, args[1:]) })
+		},
+	}
+	e.selection.addFlags(cmd, metav1.NamespaceAll)
+	e.format.addFlag(cmd)
+	cmd.Flags().StringVar(&e.at, "at", "", "export the database as it was at this `version`")
+	cmd.Flags().BoolVar(&e.partial, "skip-encrypted", false, "leave out the resources that an apiserver encrypts, instead of failing")
+	return cmd
+}
+
+func (e *exporter) export(ctx context.Context, db *store.DB, args []string) error {
+	q := e.selection.query(args)
+	q.At = e.at
+	if e.partial {
+		if err := e.skipEncrypted(ctx, db, &q); err != nil {
+			return err
+		}
+	}
+	progress := e.startProgress("Exporting")
+	defer progress.stop()
+	return printList(e.console, e.format, contents(counting(dynamic.Objects(ctx, db, q), progress)))
+}

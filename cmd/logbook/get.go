@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/dynamic"
+)
+
+type getter struct {
+	*console
+	selection selection
+	at        string
+	format    format
+}
+
+func getCommand(c *console) *cobra.Command {
+	g := &getter{console: c}
+	cmd := &cobra.Command{
+		Use:   "get DIR RESOURCE[,RESOURCE...] [NAME]",
+		Short: "Show objects, as they are or as they were",
+		Long: `Show objects, as they are or as they were at a version. Name a resource as you
+would to kubectl; "logbook stats DIR" lists them.`,
+		Example: `  logbook get ./data pods -A -l app=web
+  logbook get ./data pods -n prod --field-selector status.phase!=Running
+  logbook get ./data deploy/web -n prod --at 1200 -o yaml`,
+		Args: arguments(2, 3),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.read(args[0], func(db *store.DB) error { return g.get(cmd.Context(), db, args[1:]) })
+		},
+	}
+	g.selection.addFlags(cmd, metav1.NamespaceDefault)
+	g.format.addFlag(cmd, asNames)
+	cmd.Flags().StringVar(&g.at, "at", "", "show the database as it was at this `version`")
+	return cmd
+}
+
+func (g *getter) get(ctx context.Context, db *store.DB, args []string) error {
+	q := g.selection.query(args)
+	q.At = g.at
+	namespaced, err := anyNamespaced(ctx, db, q.Resources)
+	if err != nil {
+		return err
+	}
+	if !namespaced {
+		q.Namespace = ""
+	}
+	objects := dynamic.Objects(ctx, db, q)
+	if q.Name != "" {
+		objects = atLeastOne(objects, notFound(q))
+	}
+
+	switch isOneObject := q.Name != "" && len(q.Resources) == 1 && (q.Namespace != "" || !namespaced); {
+	case g.format == asText:
+		return g.printTable(objects, q, namespaced && q.Namespace == "")
+	case g.format == asNames:
+		return forEach(objects, func(obj *unstructured.Unstructured) error {
+			g.say("%s", qualifiedName(obj))
+			return nil
+		})
+	case isOneObject:
+		return forEach(objects, func(obj *unstructured.Unstructured) error { return g.printDocument(g.format, obj.Object) })
+	}
+	return printList(g.console, g.format, contents(objects))
+}
+
+func (g *getter) printTable(objects iter.Seq2[*unstructured.Unstructured, error], q dynamic.Query, showNamespace bool) error {
+	shown := func(cells ...string) []string {
+		if showNamespace {
+			return cells
+		}
+		return cells[1:]
+	}
+	var rows [][]string
+	err := forEach(objects, func(obj *unstructured.Unstructured) error {
+		name := obj.GetName()
+		if len(q.Resources) > 1 {
+			name = qualifiedName(obj)
+		}
+		rows = append(rows, shown(obj.GetNamespace(), name, obj.GetResourceVersion(), timeText(obj.GetCreationTimestamp().Time)))
+		return nil
+	})
+	g.table(shown("NAMESPACE", "NAME", "VERSION", "CREATED"), rows)
+	if err == nil && len(rows) == 0 {
+		g.noteNone("objects", q.Namespace)
+	}
+	return err
+}
+
+func anyNamespaced(ctx context.Context, db *store.DB, names []string) (bool, error) {
+	var resources []dynamic.Resource
+	for _, name := range names {
+		r, err := dynamic.Find(ctx, db, name)
+		if err != nil {
+			return false, err
+		}
+		resources = append(resources, r)
+	}
+	return slices.ContainsFunc(resources, func(r dynamic.Resource) bool { return !r.ClusterScoped }), nil
+}
+
+func notFound(q dynamic.Query) error {
+	message := fmt.Sprintf("%s %q not found", strings.Join(q.Resources, ","), q.Name)
+	if q.Namespace != "" {
+		message += " in the namespace " + q.Namespace
+	}
+	if q.At != "" {
+		message += " at version " + q.At
+	}
+	return errors.New(message)
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/yaml"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/dynamic"
+)
+
+type historian struct {
+	*console
+	namespace     string
+	managedFields bool
+	format        format
+}
+
+func historyCommand(c *console) *cobra.Command {
+	h := &historian{console: c}
+	cmd := &cobra.Command{
+		Use:   "history DIR RESOURCE NAME",
+		Short: "Show how one object changed, as diffs",
+		Long: `Show the oldest version that is kept of one object, and then each change as a
+diff. It works for a deleted object too. With -o each version is a watch event.`,
+		Example: `  logbook history ./data deployment web -n prod
+  logbook history ./data node/worker-1 -o json`,
+		Args: arguments(2, 3),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			resource, name := resourceAndName(args[1:])
+			if name == "" {
+				return usagef("usage: %s", cmd.UseLine())
+			}
+			return c.read(args[0], func(db *store.DB) error { return h.show(cmd.Context(), db, resource, name) })
+		},
+	}
+	h.format.addFlag(cmd)
+	cmd.Flags().StringVarP(&h.namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace")
+	cmd.Flags().BoolVar(&h.managedFields, "show-managed-fields", false, "keep metadata.managedFields in the diffs")
+	return cmd
+}
+
+func (h *historian) show(ctx context.Context, db *store.DB, resource, name string) error {
+	history := dynamic.History(ctx, db, resource, h.namespace, name)
+	if h.format != asText {
+		return h.printWatchEvents(h.format, history)
+	}
+	begun := false
+	return forEach(history, func(change dynamic.Change) error {
+		if begun {
+			h.say("")
+		}
+		begun = true
+		return h.printChange(change)
+	})
+}
+
+func (h *historian) printChange(change dynamic.Change) error {
+	remark := ""
+	if change.Type == watch.Modified && change.Previous == nil {
+		remark = " (older versions have been compacted)"
+	}
+	h.say("%s at version %s, %s%s", change.Type, change.Object.GetResourceVersion(), timeText(change.Time), remark)
+	if change.Type == watch.Deleted {
+		return nil
+	}
+	before, err := h.diffable(change.Previous)
+	if err != nil {
+		return err
+	}
+	after, err := h.diffable(change.Object)
+	if err != nil {
+		return err
+	}
+	_, hunks, differ := strings.Cut(udiff.Unified("before", "after", before, after), "+++ after\n")
+	if !differ {
+		h.say(" (only managedFields or the stored format changed)")
+	}
+	for line := range strings.Lines(hunks) {
+		h.say("%s", strings.TrimSuffix(line, "\n"))
+	}
+	return nil
+}
+
+// diffable returns the YAML of obj, less what changes with every write.
+func (h *historian) diffable(obj *unstructured.Unstructured) (string, error) {
+	if obj == nil {
+		return "", nil
+	}
+	obj = obj.DeepCopy()
+	obj.SetResourceVersion("")
+	if !h.managedFields {
+		obj.SetManagedFields(nil)
+	}
+	text, err := h.marshal(asJSONLines, obj.Object, "")
+	if err == nil {
+		text, err = yaml.JSONToYAML(text)
+	}
+	return string(text), err
+}

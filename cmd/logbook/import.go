@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/dynamic"
+)
+
+type importer struct {
+	*console
+	options dynamic.ImportOptions
+	expiry  expiry
+}
+
+func importCommand(c *console) *cobra.Command {
+	im := &importer{console: c}
+	cmd := &cobra.Command{
+		Use:   "import DIR FILE...",
+		Short: "Store the objects that kubectl saved, all or nothing",
+		Long: `Store the objects in files that kubectl saved: JSON or YAML, as lists, documents
+or watch streams. The file "-" is standard input. If DIR is new or empty, a
+database is created there. After an error, nothing has been imported.
+
+Objects keep their UIDs and get new resourceVersions. If an object comes several
+times, the last counts; if that is a DELETED event, it is left out.`,
+		Example: `  kubectl get events -A -o json | logbook import ./data -
+  logbook import ./data crds.yaml widgets.yaml -n prod
+  logbook import ./data watched.json --replace --keep-deleted`,
+		Args: arguments(2, math.MaxInt),
+		RunE: func(cmd *cobra.Command, args []string) error { return im.importFiles(cmd.Context(), args[0], args[1:]) },
+	}
+	im.expiry.addFlag(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&im.options.Namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace of the objects that have none")
+	flags.BoolVar(&im.options.Replace, "replace", false, "change and delete objects that are already stored")
+	flags.BoolVar(&im.options.KeepDeleted, "keep-deleted", false, "store the object of a DELETED event like any other")
+	flags.DurationVar(&im.options.TTL, "ttl", 0, "delete the imported objects after this long (default never)")
+	return cmd
+}
+
+func (im *importer) importFiles(ctx context.Context, dir string, files []string) error {
+	if im.options.TTL < 0 {
+		return usagef("--ttl must be positive")
+	}
+	present, err := os.ReadDir(dir)
+	isAbsent := errors.Is(err, fs.ErrNotExist)
+	isNew := isAbsent || err == nil && len(present) == 0
+	if !isNew {
+		if err := im.read(dir, func(db *store.DB) error { return im.expiry.check(ctx, db) }); err != nil {
+			return err
+		}
+	}
+
+	inVain := false
+	err = im.write(dir, func(db *store.DB) error {
+		wasEmpty := isNew && db.Stats().Objects == 0
+		err := im.importInto(ctx, db, files)
+		inVain = wasEmpty && err != nil && !errors.Is(err, store.ErrUnknownOutcome)
+		return err
+	})
+	if inVain {
+		return errors.Join(err, removeDatabase(dir, isAbsent))
+	}
+	return err
+}
+
+// removeDatabase removes only the files of an empty database, whatever else has come beside them.
+func removeDatabase(dir string, withDir bool) (err error) {
+	for _, name := range []string{"journal-0", "journal-1", "logbook.db", "lock"} {
+		err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+	}
+	if withDir && err == nil {
+		return os.Remove(dir)
+	}
+	return err
+}
+
+func (im *importer) importInto(ctx context.Context, db *store.DB, files []string) error {
+	progress := im.startProgress("Importing")
+	report, err := dynamic.Import(ctx, db, counting(im.entries(ctx, files), progress), im.options)
+	progress.stop()
+	switch {
+	case errors.Is(err, store.ErrUnknownOutcome):
+		return err
+	case apierrors.IsConflict(err):
+		return fmt.Errorf("%w\nNothing was imported. Pass --replace to allow that", err)
+	case err != nil:
+		return fmt.Errorf("%w\nNothing was imported", err)
+	}
+	for _, warning := range report.Warnings {
+		im.note("Warning: %s.", warning)
+	}
+	im.say("%s. The database is at version %v.", summary(report), db.Stats().Revision)
+	return nil
+}
+
+func (im *importer) entries(ctx context.Context, files []string) iter.Seq2[dynamic.Entry, error] {
+	return func(yield func(dynamic.Entry, error) bool) {
+		for _, file := range files {
+			name, content, err := im.readFile(ctx, file)
+			if err != nil {
+				yield(dynamic.Entry{}, err)
+				return
+			}
+			empty := true
+			for entry, err := range dynamic.Read(name, content) {
+				if empty = false; !yield(entry, err) {
+					return
+				}
+			}
+			if empty {
+				im.note("Warning: %s holds no objects.", name)
+			}
+		}
+	}
+}
+
+// readFile gives up when ctx ends, as a pipe or a terminal may never.
+func (im *importer) readFile(ctx context.Context, file string) (name string, content []byte, err error) {
+	name, read := file, func() ([]byte, error) { return os.ReadFile(file) }
+	if file == "-" {
+		name, read = "stdin", func() ([]byte, error) { return io.ReadAll(im.in) }
+	}
+	type result struct {
+		content []byte
+		err     error
+	}
+	done := make(chan result, 1)
+	go func() {
+		content, err := read()
+		done <- result{content, err}
+	}()
+	select {
+	case r := <-done:
+		return name, r.content, r.err
+	case <-ctx.Done():
+		return name, nil, ctx.Err()
+	}
+}
+
+func summary(report dynamic.ImportReport) string {
+	parts := []string{"Created " + counted(report.Created, "object")}
+	for _, part := range []struct {
+		n    int64
+		what string
+	}{
+		{report.Replaced, "replaced"}, {report.Deleted, "deleted"}, {report.Unchanged, "already stored"},
+		{report.Superseded, "superseded by later entries"}, {report.Gone, "left out as DELETED"},
+	} {
+		if part.n > 0 {
+			parts = append(parts, fmt.Sprint(part.n, " ", part.what))
+		}
+	}
+	return strings.Join(parts, "; ")
+}

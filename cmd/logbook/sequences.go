@@ -1,0 +1,72 @@
+package main
+
+import (
+	"iter"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// forEach stops at the first error, of items or of use.
+func forEach[T any](items iter.Seq2[T, error], use func(T) error) error {
+	for item, err := range items {
+		if err == nil {
+			err = use(item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// atLeastOne yields items, or the error if there are none.
+func atLeastOne[T any](items iter.Seq2[T, error], otherwise error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		empty := true
+		for item, err := range items {
+			if empty = false; !yield(item, err) {
+				return
+			}
+		}
+		if empty {
+			var none T
+			yield(none, otherwise)
+		}
+	}
+}
+
+// counting adds each item to the progress.
+func counting[T any](items iter.Seq2[T, error], p *progress) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for item, err := range items {
+			if p.objects.Add(1); !yield(item, err) {
+				return
+			}
+		}
+	}
+}
+
+func withoutErrors[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// contents are what to marshal, as an object's own marshaler escapes HTML and is slower.
+func contents(objects iter.Seq2[*unstructured.Unstructured, error]) iter.Seq2[map[string]any, error] {
+	return func(yield func(map[string]any, error) bool) {
+		for obj, err := range objects {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(obj.Object, nil) {
+				return
+			}
+		}
+	}
+}
