@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kubernetes]
+  build-tags: [kubernetes, install]
 
 linters:
   default: standard
@@ -48,7 +48,12 @@ linters:
           allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
         store:
           list-mode: strict
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!$test"]
+          files:
+            - ${base-path}/store/*.go
+            - ${base-path}/store/internal/**
+            - "!${base-path}/store/internal/builtin/**"
+            - "!${base-path}/store/internal/manifest/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/apimachinery
@@ -61,7 +66,33 @@ linters:
         manifest:
           list-mode: strict
           files: ["${base-path}/store/internal/manifest/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text]
+          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text, sigs.k8s.io/json]
+        builtin:
+          list-mode: strict
+          files: ["${base-path}/store/internal/builtin/**", "!$test"]
+          allow: [$gostd, k8s.io/apiextensions-apiserver/pkg/apis, k8s.io/apiextensions-apiserver/pkg/client, k8s.io/apimachinery, k8s.io/client-go]
+        dynamic:
+          list-mode: strict
+          files: ["${base-path}/store/dynamic/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/api/
+            - k8s.io/apiextensions-apiserver/pkg/apis
+            - k8s.io/apimachinery
+            - sigs.k8s.io/json
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/series
+        metrics:
+          list-mode: strict
+          files: ["${base-path}/store/metrics/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/prometheus/client_golang/prometheus$
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
         series:
           list-mode: strict
           files: ["${base-path}/store/series/**", "!$test"]

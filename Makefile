@@ -12,7 +12,7 @@ KINE_PROGRAM := $(CURDIR)/.bin/kine-$(KINE_VERSION)/kine
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-kubernetes bench bench-kine bench-go lint
+.PHONY: demo test test-kubernetes test-install bench bench-kine bench-go lint
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -25,6 +25,11 @@ test:
 test-kubernetes:
 	go test $(TESTFLAGS) -tags kubernetes -run Kubectl ./examples/apiserver
 	go test -C store/integration $(TESTFLAGS) -tags kubernetes -run Kubernetes .
+
+# Installs the command and the quickstart outside the checkout, as a user would. It needs git.
+test-install:
+	go mod download
+	go test -count 1 -timeout 30m -tags install -run Install ./cmd/logbook
 
 # Logbook beside etcd and the cacher. BENCHFLAGS=-help lists the flags.
 bench:

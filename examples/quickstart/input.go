@@ -2,15 +2,15 @@ package main
 
 import (
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/dynamic"
 )
 
 // sample is generated: it comes from no real cluster.
@@ -22,7 +22,7 @@ const saveCommand = `"kubectl get events -A -o json"`
 
 func readEvents(args []string) ([]*corev1.Event, error) {
 	if len(args) == 0 {
-		return parseEvents(sample)
+		return parseEvents("the sample", sample)
 	}
 	if len(args) > 1 || strings.HasPrefix(args[0], "-") {
 		return nil, errors.New("usage: quickstart [events.json], where the file is from " + saveCommand)
@@ -31,32 +31,29 @@ func readEvents(args []string) ([]*corev1.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, err := parseEvents(data)
+	events, err := parseEvents(args[0], data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; save it with %s", args[0], err, saveCommand)
+		return nil, fmt.Errorf("%w; save it with %s", err, saveCommand)
 	}
 	return events, nil
 }
 
-func parseEvents(data []byte) ([]*corev1.Event, error) {
-	// PowerShell saves UTF-16, or UTF-8 with a byte order mark.
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
+func parseEvents(name string, content []byte) (events []*corev1.Event, err error) {
+	if len(content) == 0 {
+		return nil, fmt.Errorf("%s is empty", name)
 	}
-	var list struct {
-		Items []*corev1.Event `json:"items"`
-	}
-	if err := json.Unmarshal(data, &list); err != nil {
-		return nil, fmt.Errorf("not a JSON list of Events: %w", err)
-	}
-	if list.Items == nil {
-		return nil, errors.New(`not a list: it has no "items"`)
-	}
-	for i, event := range list.Items {
-		if event == nil {
-			return nil, fmt.Errorf("item %d is null", i+1)
+	for entry, err := range dynamic.Read(name, content) {
+		if err != nil {
+			return nil, err
 		}
+		if kind := entry.Object.GroupVersionKind(); kind != corev1.SchemeGroupVersion.WithKind("Event") {
+			return nil, fmt.Errorf("%s: it is of kind %q in %q, and not a core/v1 Event", entry.Position, kind.Kind, kind.GroupVersion())
+		}
+		event := &corev1.Event{}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(entry.Object.Object, event); err != nil {
+			return nil, fmt.Errorf("%s: %w", entry.Position, err)
+		}
+		events = append(events, event)
 	}
-	return list.Items, nil
+	return events, nil
 }

@@ -60,7 +60,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for content, want := range map[string]string{
 		utf16:           "Stored 8 Events",
 		"\ufeff" + crlf: "Stored 8 Events",
-		`{"items": []}`: "Stored 0 Events",
+		`{"apiVersion": "v1", "kind": "List", "items": []}`:              "Stored 0 Events",
+		"apiVersion: v1\nkind: Event\nmetadata: {namespace: a, name: b}": "Stored 1 Events",
 	} {
 		var out strings.Builder
 		require.NoError(t, runOn(t, content, &out))
@@ -71,11 +72,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadFiles(t *testing.T) {
 	for content, says := range map[string]string{
-		"":                  "not a JSON list of Events",
-		"kind: List":        "kubectl get events -A -o json",
-		`{"kind": "Event"}`: `it has no "items"`,
-		`{"items": [null]}`: "item 1 is null",
-		`{"items": [{"kind": "Pod", "metadata": {"namespace": "a", "name": "b"}}]}`: `kind "Pod"`,
+		"":                                  "events.json is empty",
+		"kind: List":                        "kubectl get events -A -o json",
+		`{"kind": "Event"}`:                 "events.json:1: the object needs an apiVersion",
+		`{"kind": "List", "items": [null]}`: "item 1: it is not an object",
+		`{"apiVersion": "v1", "kind": "Event", "count": "x"}`:                              "events.json:1: ",
+		`{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "a", "name": "b"}}`: `kind "Pod"`,
 	} {
 		assert.ErrorContains(t, runOn(t, content, io.Discard), says)
 	}

@@ -18,27 +18,17 @@ import (
 // NewCollector returns the collector of db's metrics, whose names begin with
 // "logbook_". It goes on working after db is closed.
 func NewCollector(db *store.DB) prometheus.Collector {
-	return collector{db}
-}
-
-type collector struct {
-	db *store.DB
-}
-
-func (c collector) Describe(descriptions chan<- *prometheus.Desc) {
-	if c.db == nil || (*object.Store)(c.db).Engine() == nil {
-		descriptions <- prometheus.NewInvalidDesc(errors.New("the collector needs a DB from store.Open or store.OpenMemory"))
-		return
+	if db == nil || (*object.Store)(db).Engine() == nil {
+		return prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
+			err := errors.New("the collector needs a DB from store.Open or store.OpenMemory")
+			metrics <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+		})
 	}
-	for _, m := range metricsOf(store.Stats{}) {
-		descriptions <- m.Desc()
-	}
-}
-
-func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	for _, m := range metricsOf(c.db.Stats()) {
-		metrics <- m
-	}
+	return prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
+		for _, m := range metricsOf(db.Stats()) {
+			metrics <- m
+		}
+	})
 }
 
 func metricsOf(s store.Stats) []prometheus.Metric {

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	kubejson "sigs.k8s.io/json"
 )
 
 // document is one JSON value or YAML document.
@@ -106,7 +106,7 @@ func readJSON(text []byte, line int, yield func(document, error) bool) bool {
 			doc.line += bytes.Count(rest[:max(syntax.Offset-1, 0)], newline)
 		}
 		if err == nil {
-			err = kubejson.Unmarshal(value, &doc.content)
+			doc.content, err = decodeJSON(value)
 		}
 		if err != nil {
 			yield(doc, fmt.Errorf("invalid JSON: %w", err))
@@ -117,4 +117,13 @@ func readJSON(text []byte, line int, yield func(document, error) bool) bool {
 		}
 		text, line = rest[len(value):], doc.line+bytes.Count(value, newline)
 	}
+}
+
+// decodeJSON keeps integers exact, and refuses a repeated key, whose first value would be lost.
+func decodeJSON(value []byte) (content any, err error) {
+	repeated, err := kubejson.UnmarshalStrict(value, &content, kubejson.DisallowDuplicateFields)
+	if len(repeated) > 0 {
+		return nil, repeated[0]
+	}
+	return content, err
 }

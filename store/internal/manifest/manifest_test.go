@@ -71,6 +71,7 @@ func TestFaultsAreNamedByPosition(t *testing.T) {
 		yamlPod("a") + "---\na: [\n":                       "f:6: in the document that begins here",
 		yamlPod("a") + yamlPod("b"):                        "already set",
 		"NAME   READY\nweb-0  1/1\n":                       "f:1: it is not an object",
+		`{"kind":"A","spec":{"a":1,"a":2}}`:                `f:1: invalid JSON: duplicate field "spec.a"`,
 		"kind: Pod\n":                                      "f:1: the object needs an apiVersion and a kind",
 		`{"apiVersion":"v1","kind":"List","items":[null]}`: "f:1: item 1: it is not an object",
 		yamlPod("caf\xe9"):                                 "f:4: it is not text in UTF-8",
