@@ -53,6 +53,7 @@ linters:
             - ${base-path}/store/internal/**
             - "!${base-path}/store/internal/builtin/**"
             - "!${base-path}/store/internal/manifest/**"
+            - "!${base-path}/store/internal/suite/**"
             - "!$test"
           allow:
             - $gostd
@@ -131,6 +132,17 @@ linters:
             - github.com/logbook/logbook/store/fake/internal
             - github.com/logbook/logbook/store/internal
             - github.com/logbook/logbook/store/series
+        etcd:
+          list-mode: strict
+          files: ["${base-path}/store/etcd/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - go.etcd.io/etcd/api/v3
+            - go.etcd.io/etcd/client/v3
+            - google.golang.org/grpc
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
         btree:
           files: ["$all", "!${base-path}/store/internal/ordered/set.go"]
           deny:

@@ -23,12 +23,12 @@ files are sound but an object does not decode.`,
 }
 
 func (c *console) check(ctx context.Context, dir string) error {
-	return c.read(dir, func(db *store.DB) error {
-		if err := c.during("Checking the files", func() error { return store.Check(ctx, dir) }); err != nil {
-			return err
-		}
-		c.say("The files are sound.")
+	if err := c.during("Checking the files", func() error { return store.Check(ctx, dir) }); err != nil {
+		return explainAbsence(dir, err)
+	}
+	c.say("The files are sound.")
 
+	return c.read(dir, func(db *store.DB) error {
 		progress := c.startProgress("Decoding")
 		report, err := dynamic.Check(ctx, db)
 		if progress.stop(); err != nil {

@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
@@ -47,7 +50,18 @@ diff. It works for a deleted object too. With -o each version is a watch event.`
 }
 
 func (h *historian) show(ctx context.Context, db *store.DB, resource, name string) error {
-	history := dynamic.History(ctx, db, resource, h.namespace, name)
+	r, err := dynamic.Find(ctx, db, resource)
+	if err != nil {
+		return err
+	}
+	err = h.print(dynamic.History(ctx, db, resource, h.namespace, name))
+	if apierrors.IsNotFound(err) && !r.ClusterScoped {
+		return fmt.Errorf("%w in the namespace %s", err, h.namespace)
+	}
+	return err
+}
+
+func (h *historian) print(history iter.Seq2[dynamic.Change, error]) error {
 	if h.format != asText {
 		return h.printWatchEvents(h.format, history)
 	}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,7 @@ func (im *importer) importFiles(ctx context.Context, dir string, files []string)
 	}
 	present, err := os.ReadDir(dir)
 	isAbsent := errors.Is(err, fs.ErrNotExist)
+	present = slices.DeleteFunc(present, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" }) // as on a new volume
 	isNew := isAbsent || err == nil && len(present) == 0
 	if !isNew {
 		if err := im.read(dir, func(db *store.DB) error { return im.expiry.check(ctx, db) }); err != nil {

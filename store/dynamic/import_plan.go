@@ -33,30 +33,28 @@ func (im *importer) plan(ctx context.Context) ([]engine.Op, error) {
 		if last[key] != it {
 			continue
 		}
-		current, err := im.engine.Get(ctx, key, 0)
-		if err != nil {
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		op := engine.Op{Key: key, Expect: current.Revision()}
-		if op.Action, err = im.decide(it, current); err != nil {
+		current := im.engine.Peek(key)
+		action, err := im.decide(it, current)
+		if err != nil {
 			return nil, it.fault(err)
 		}
-		if op.Action == engine.Put {
-			op.Value = it.data
+		op := engine.Op{Action: action, Key: key, Expect: current.Revision()}
+		if action == engine.Put {
+			op.Value, op.Expiry = it.data, im.deadline()
 		}
 		ops = append(ops, op)
 	}
-	im.setDeadlines(ops)
 	return ops, nil
 }
 
-func (im *importer) setDeadlines(ops []engine.Op) {
-	deadline := im.engine.Now().Add(im.options.TTL).UnixMicro()
-	for i := range ops {
-		if im.options.TTL > 0 && ops[i].Action == engine.Put {
-			ops[i].Expiry = deadline
-		}
+func (im *importer) deadline() int64 {
+	if im.options.TTL == 0 {
+		return 0
 	}
+	return im.engine.Now().Add(im.options.TTL).UnixMicro()
 }
 
 func (im *importer) namespaceOf(it *item) string {

@@ -175,6 +175,9 @@ func TestAnImportThatIsCutShortOrOvertakenWritesNothing(t *testing.T) {
 		collection(t, db, store.Resource[*corev1.Node]{APIVersion: "v1", Name: "configmaps", ClusterScoped: true})
 	})
 	assert.True(t, apierrors.IsConflict(err), err)
+	assert.Zero(t, db.Stats().Objects)
+
+	db = open(t)
 	assert.ErrorIs(t, importThen(cancel), context.Canceled)
 	assert.Zero(t, db.Stats().Objects)
 }

@@ -1,9 +1,11 @@
 package dynamic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
@@ -64,7 +66,8 @@ func (all definitions) add(obj *unstructured.Unstructured) error {
 		return errors.New("it needs spec.names.plural, and a spec.scope of Namespaced or Cluster")
 	}
 	d := definition{APIResource: metav1.APIResource{
-		Name: names.Plural, SingularName: names.Singular, ShortNames: names.ShortNames, Namespaced: crd.Spec.Scope == crdv1.NamespaceScoped,
+		Name: names.Plural, SingularName: cmp.Or(names.Singular, strings.ToLower(names.Kind)), ShortNames: names.ShortNames,
+		Namespaced: crd.Spec.Scope == crdv1.NamespaceScoped,
 	}}
 	for _, version := range crd.Spec.Versions {
 		d.versions = append(d.versions, version.Name)

@@ -76,7 +76,7 @@ func inspect(ctx context.Context, db *store.DB) (*database, error) {
 	if s == nil || s.Engine() == nil {
 		return nil, errors.New("a DB from store.Open or store.OpenMemory is needed")
 	}
-	if err := s.Engine().Usable(ctx); err != nil {
+	if err := s.Engine().CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	catalogue, err := s.Catalogue()
