@@ -83,7 +83,7 @@ linters:
         manifest:
           list-mode: strict
           files: ["${base-path}/store/internal/manifest/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text, sigs.k8s.io/json]
+          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text, go.yaml.in/yaml/v2, sigs.k8s.io/json]
         builtin:
           list-mode: strict
           files: ["${base-path}/store/internal/builtin/**", "!$test"]

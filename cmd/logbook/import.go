@@ -99,9 +99,9 @@ func (im *importer) importInto(ctx context.Context, db *store.DB, files []string
 	case errors.Is(err, store.ErrUnknownOutcome):
 		return err
 	case apierrors.IsConflict(err):
-		return fmt.Errorf("%w\nNothing was imported. Pass --replace to allow that", err)
+		return fmt.Errorf("nothing was imported: %w; pass --replace to allow that", err)
 	case err != nil:
-		return fmt.Errorf("%w\nNothing was imported", err)
+		return fmt.Errorf("nothing was imported: %w", err)
 	}
 	for _, warning := range report.Warnings {
 		im.note("Warning: %s.", warning)
@@ -118,14 +118,10 @@ func (im *importer) entries(ctx context.Context, files []string) iter.Seq2[dynam
 				yield(dynamic.Entry{}, err)
 				return
 			}
-			empty := true
 			for entry, err := range dynamic.Read(name, content) {
-				if empty = false; !yield(entry, err) {
+				if !yield(entry, err) {
 					return
 				}
-			}
-			if empty {
-				im.note("Warning: %s holds no objects.", name)
 			}
 		}
 	}

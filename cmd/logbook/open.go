@@ -34,9 +34,6 @@ func (c *console) write(dir string, use func(*store.DB) error, more ...store.Opt
 }
 
 func (c *console) open(dir string, use func(*store.DB) error, options ...store.Option) (err error) {
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return usagef("%s is a file, and a database is a directory", dir)
-	}
 	var db *store.DB
 	err = c.during("Opening "+dir, func() (err error) {
 		db, err = store.Open(dir, append(options, store.WithLogger(c.logger()))...)
@@ -49,8 +46,12 @@ func (c *console) open(dir string, use func(*store.DB) error, options ...store.O
 	return explainVersion(db, use(db))
 }
 
-// explainAbsence points to a database just below dir, where a server keeps its own.
+// explainAbsence rewords the failure to open what is no database. It points to one
+// just below dir, where a server keeps its own.
 func explainAbsence(dir string, err error) error {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return usagef("%s is a file, and a database is a directory", dir)
+	}
 	if !errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrDamaged) {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"os"
@@ -94,13 +93,11 @@ func TestInterrupt(t *testing.T) {
 		t.Skip("a process cannot be sent an interrupt")
 	}
 	dir := filepath.Join(t.TempDir(), "new")
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "import", dir, os.DevNull, "-")
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "import", dir, "-")
 	cmd.Env = append(os.Environ(), asCommand+"=1")
-	stdin, stderr := must(cmd.StdinPipe()), bufio.NewReader(must(cmd.StderrPipe()))
+	stdin, stderr := must(cmd.StdinPipe()), must(cmd.StderrPipe())
 	require.NoError(t, cmd.Start())
-	must(io.WriteString(stdin, configMap("a", "1")))
-	for !strings.Contains(must(stderr.ReadString('\n')), "holds no objects") { // after which it waits for stdin to end
-	}
+	must(io.WriteString(stdin, strings.Repeat(configMap("a", "1"), 20_000))) // more than a pipe holds, so it has begun to read
 
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	assert.Contains(t, string(must(io.ReadAll(stderr))), "interrupted")

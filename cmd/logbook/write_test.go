@@ -33,7 +33,7 @@ func TestImport(t *testing.T) {
 	changed := configMap("a", "2") + configMap("b", "1")
 	tryWith(t, changed, "import", dir, "-", "-n", "prod").failed(t, exitFailed, "--replace")
 	assert.Contains(t, tryWith(t, changed, "import", dir, "-", "-n", "prod", "--replace").succeeded(t), "1 replaced; 1 already stored")
-	assert.Contains(t, tryWith(t, "", "import", dir, "-").stderr, "stdin holds no objects")
+	try(t, "import", dir, "-").failed(t, exitFailed, "stdin is empty")
 
 	for _, name := range []string{".", "logbook.db", "journal-0"} {
 		if runtime.GOOS != "windows" {

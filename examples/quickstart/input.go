@@ -39,9 +39,6 @@ func readEvents(args []string) ([]*corev1.Event, error) {
 }
 
 func parseEvents(name string, content []byte) (events []*corev1.Event, err error) {
-	if len(content) == 0 {
-		return nil, fmt.Errorf("%s is empty", name)
-	}
 	for entry, err := range dynamic.Read(name, content) {
 		if err != nil {
 			return nil, err

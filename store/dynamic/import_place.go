@@ -51,6 +51,11 @@ func (im *importer) newResource(b *batch) (Resource, error) {
 		return r, badRequest("%v are of kind %q", im.resources[i], im.resources[i].Kind)
 	}
 	if !isKnown {
+		for kind, other := range builtins() {
+			if kind.Group == r.Group && other.Name == r.Name {
+				return r, badRequest("%v are of kind %q", r, kind.Kind)
+			}
+		}
 		scope := map[bool]string{false: "namespaced", true: "cluster-scoped"}[r.ClusterScoped]
 		im.warn("%s is neither built in nor defined by a CRD, so it is taken to be %v, and %s", r.Kind, r, scope)
 	}

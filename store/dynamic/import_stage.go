@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // item is an entry that has been checked. It is kept as JSON, which takes a
@@ -55,6 +56,9 @@ func (im *importer) stage(ctx context.Context, entries iter.Seq2[Entry, error]) 
 
 func (im *importer) stageEntry(entry Entry) error {
 	obj := entry.Object
+	if len(validation.IsDNS1035Label(obj.GroupVersionKind().Version)) > 0 {
+		return fmt.Errorf(`its apiVersion is %.64q, and must be like "v1" or "example.com/v1"`, obj.GetAPIVersion())
+	}
 	data, err := encode(obj)
 	if err != nil {
 		return err

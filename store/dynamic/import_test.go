@@ -133,6 +133,8 @@ func TestABadDocumentImportsNothing(t *testing.T) {
 		"{apiVersion: a.b/v1, kind: A/B, metadata: {name: a}}":                     "must be a DNS label",
 		"{apiVersion: ../v1, kind: A, metadata: {name: a}}":                        "a DNS subdomain",
 		"{apiVersion: v1, kind: Configmap, metadata: {name: a}}":                   `configmaps are of kind "ConfigMap"`,
+		"{apiVersion: v1, kind: event, metadata: {name: a}}":                       `events are of kind "Event"`,
+		"{apiVersion: V1, kind: Event, metadata: {name: a}}":                       `its apiVersion is "V1"`,
 		"{apiVersion: configmaps/v1, kind: A, metadata: {name: a}}":                "overlap",
 		"{apiVersion: apps/v1beta1, kind: Deployment, metadata: {name: a}}":        "the database keeps deployments.apps as v1",
 		v1Event + "warp: 9": `would lose its unknown field "warp"`,

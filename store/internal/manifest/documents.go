@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"iter"
 	"unicode/utf8"
 
+	yamlparser "go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -48,6 +50,9 @@ func asUTF8(data []byte) (text []byte, badLine int, err error) {
 	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
 		return nil, 1, err
 	}
+	if bytes.IndexByte(text, '\r') >= 0 { // YAML ends a line at either, and JSON has neither inside a string
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), newline), []byte("\r"), newline)
+	}
 	for line := range bytes.Lines(text) {
 		if badLine++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, badLine, errors.New("it is not text in UTF-8, or in UTF-16 with a byte order mark")
@@ -86,11 +91,24 @@ func isJSON(text []byte) bool {
 
 func readYAML(text []byte, line int, yield func(document, error) bool) bool {
 	doc := document{line: line}
-	if err := yaml.UnmarshalStrict(text, &doc.content); err != nil {
+	if err := cmp.Or(yaml.UnmarshalStrict(text, &doc.content), checkNothingFollows(text)); err != nil {
 		yield(doc, fmt.Errorf("in the document that begins here: %w", err))
 		return false
 	}
 	return yield(doc, nil)
+}
+
+// checkNothingFollows is needed as Unmarshal stops, without a word, wherever a document seems to end.
+func checkNothingFollows(text []byte) error {
+	var skipped struct{}
+	decoder := yamlparser.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&skipped); err != nil && !errors.As(err, new(*yamlparser.TypeError)) {
+		return nil // it is empty, or has a fault that Unmarshal reports
+	}
+	if err := decoder.Decode(&skipped); !errors.Is(err, io.EOF) {
+		return errors.New(`more follows its end: check the indentation, and put a line of "---" between documents`)
+	}
+	return nil
 }
 
 func readJSON(text []byte, line int, yield func(document, error) bool) bool {

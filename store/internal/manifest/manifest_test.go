@@ -38,6 +38,7 @@ func TestForms(t *testing.T) {
 	}{
 		"nothing":            {"\n# a comment\n---\n", nil},
 		"YAML documents":     {"---\n" + yamlPod("a") + "--- # next\n" + yamlPod("b") + "---", []string{"f:2 Pod a", "f:6 Pod b"}},
+		"an end marker":      {yamlPod("a") + "...\n# the end\n", []string{"f:1 Pod a"}},
 		"YAML in flow style": {"{apiVersion: v1, kind: Pod, metadata: {name: a}}", []string{"f:1 Pod a"}},
 		"dashes in a text":   {yamlPod("a") + "note: |\n  ---\n  more\n", []string{"f:1 Pod a"}},
 		"JSON Lines":         {jsonPod("a") + "\n\n" + jsonPod("b") + "\n", []string{"f:1 Pod a", "f:3 Pod b"}},
@@ -56,6 +57,7 @@ func TestForms(t *testing.T) {
 		require.NoError(t, err)
 		for saved, text := range map[string]string{
 			"plain": test.text, "BOM": "\ufeff" + test.text, "CRLF": strings.ReplaceAll(test.text, "\n", "\r\n"), "UTF-16": utf16,
+			"CR": strings.ReplaceAll(test.text, "\n", "\r"),
 		} {
 			got, err := read(text)
 			assert.NoError(t, err, "%s, %s", name, saved)
@@ -66,16 +68,20 @@ func TestForms(t *testing.T) {
 
 func TestFaultsAreNamedByPosition(t *testing.T) {
 	for text, want := range map[string]string{
-		jsonPod("a") + "\n{\"a\":\n,}":                     "f:3: invalid JSON",
-		jsonPod("a") + "\n" + jsonPod("b")[:20]:            "f:2: invalid JSON: unexpected EOF",
-		yamlPod("a") + "---\na: [\n":                       "f:6: in the document that begins here",
-		yamlPod("a") + yamlPod("b"):                        "already set",
-		"NAME   READY\nweb-0  1/1\n":                       "f:1: it is not an object",
-		`{"kind":"A","spec":{"a":1,"a":2}}`:                `f:1: invalid JSON: duplicate field "spec.a"`,
-		"kind: Pod\n":                                      "f:1: the object needs an apiVersion and a kind",
+		jsonPod("a") + "\n{\"a\":\n,}":                         "f:3: invalid JSON",
+		jsonPod("a") + "\n" + jsonPod("b")[:20]:                "f:2: invalid JSON: unexpected EOF",
+		yamlPod("a") + "---\na: [\n":                           "f:6: in the document that begins here",
+		yamlPod("a") + yamlPod("b"):                            "already set",
+		"NAME   READY\nweb-0  1/1\n":                           "f:1: it is not an object",
+		`{"kind":"A","spec":{"a":1,"a":2}}`:                    `f:1: invalid JSON: duplicate field "spec.a"`,
+		yamlPod("a") + "...\n" + yamlPod("b"):                  "more follows its end",
+		"{apiVersion: v1, kind: A}\n{apiVersion: v1, kind: B}": "more follows its end",
+		"  apiVersion: v1\n  kind: Pod\nmetadata: {name: a}":   "more follows its end",
+		"# saved\n" + jsonPod("a") + "\n" + jsonPod("b"):       "more follows its end",
+		"kind: Pod\n": "f:1: the object needs an apiVersion and a kind",
 		`{"apiVersion":"v1","kind":"List","items":[null]}`: "f:1: item 1: it is not an object",
-		yamlPod("caf\xe9"):                                 "f:4: it is not text in UTF-8",
-		"k\x00i\x00n\x00d\x00":                             "f:1: it is not text in UTF-8",
+		yamlPod("caf\xe9"):     "f:4: it is not text in UTF-8",
+		"k\x00i\x00n\x00d\x00": "f:1: it is not text in UTF-8",
 	} {
 		_, err := read(text)
 		assert.ErrorContains(t, err, want, text)
