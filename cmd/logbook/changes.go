@@ -51,11 +51,13 @@ func (l *changeLister) list(ctx context.Context, db *store.DB, args []string) er
 		return l.printWatchEvents(l.format, changes)
 	}
 	var rows [][]string
-	err := forEach(changes, func(change dynamic.Change) error {
+	progress := l.startProgress("Reading")
+	err := forEach(counting(changes, progress), func(change dynamic.Change) error {
 		obj := change.Object
 		rows = append(rows, []string{obj.GetResourceVersion(), timeText(change.Time), string(change.Type), obj.GetNamespace(), qualifiedName(obj)})
 		return nil
 	})
+	progress.stop()
 	l.table([]string{"VERSION", "TIME", "CHANGE", "NAMESPACE", "OBJECT"}, rows)
 	if stats := db.Stats(); err == nil && len(rows) == 0 {
 		l.note("No changes found. The database keeps versions %v to %v.", stats.Floor, stats.Revision)

@@ -89,8 +89,9 @@ func isOfKind(subject corev1.ObjectReference, kind string) bool {
 }
 
 func (t *timeline) show(ctx context.Context, db *store.DB, q series.Query, wanted func(*corev1.Event) bool) error {
+	progress := t.startProgress("Reading")
 	events, err := readTimeline(ctx, db, q)
-	if err != nil {
+	if progress.stop(); err != nil {
 		return err
 	}
 	events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return !wanted(e) })

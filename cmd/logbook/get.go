@@ -81,7 +81,8 @@ func (g *getter) printTable(objects iter.Seq2[*unstructured.Unstructured, error]
 		return cells[1:]
 	}
 	var rows [][]string
-	err := forEach(objects, func(obj *unstructured.Unstructured) error {
+	progress := g.startProgress("Reading")
+	err := forEach(counting(objects, progress), func(obj *unstructured.Unstructured) error {
 		name := obj.GetName()
 		if len(q.Resources) > 1 {
 			name = qualifiedName(obj)
@@ -89,6 +90,7 @@ func (g *getter) printTable(objects iter.Seq2[*unstructured.Unstructured, error]
 		rows = append(rows, shown(obj.GetNamespace(), name, obj.GetResourceVersion(), timeText(obj.GetCreationTimestamp().Time)))
 		return nil
 	})
+	progress.stop()
 	g.table(shown("NAMESPACE", "NAME", "VERSION", "CREATED"), rows)
 	if err == nil && len(rows) == 0 {
 		g.noteNone("objects", q.Namespace)
