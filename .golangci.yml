@@ -51,10 +51,7 @@ linters:
           files:
             - ${base-path}/store/*.go
             - ${base-path}/store/internal/**
-            - "!${base-path}/store/internal/builtin/**"
-            - "!${base-path}/store/internal/checker/**"
-            - "!${base-path}/store/internal/manifest/**"
-            - "!${base-path}/store/internal/suite/**"
+            - "!${base-path}/store/internal/{builtin,manifest,checker,suite}/**"
             - "!$test"
           allow:
             - $gostd
