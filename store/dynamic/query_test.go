@@ -47,7 +47,8 @@ func TestObjects(t *testing.T) {
 	} {
 		assert.Equal(t, test.want, names(t, db, test.Query), "%+v", test.Query)
 	}
-	for range dynamic.Objects(t.Context(), db, dynamic.Query{}) {
+	for _, err := range dynamic.Objects(t.Context(), db, dynamic.Query{}) {
+		require.NoError(t, err)
 		break // which must be heeded, or the loop panics
 	}
 }
@@ -84,7 +85,8 @@ func TestChanges(t *testing.T) {
 	assert.Equal(t, all[2:5], changes(dynamic.Query{At: "6"}, "3"))
 	assert.Equal(t, []string{"5 MODIFIED web", "7 DELETED web"}, changes(dynamic.Query{LabelSelector: "app"}, ""))
 	assert.Equal(t, []string{"2 ADDED web", "5 MODIFIED web"}, changes(dynamic.Query{Namespace: "prod", Name: "web", LabelSelector: "!app"}, ""))
-	for range dynamic.Changes(t.Context(), db, dynamic.Query{}, "") {
+	for _, err := range dynamic.Changes(t.Context(), db, dynamic.Query{}, "") {
+		require.NoError(t, err)
 		break // which must leave no goroutine
 	}
 }
