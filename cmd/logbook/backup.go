@@ -15,8 +15,8 @@ func backupCommand(c *console) *cobra.Command {
 		Long: `Copy a database, with its history, to a directory that is new or empty. A program
 that is running has to write its own backup, with DB.Backup.
 
-The subcommands that read work on a backup. Never write to one, or copy it into
-place: versions would be used twice. Use "logbook restore".`,
+The subcommands that read work on a backup. Nothing can write to one, as versions
+would be used twice: "logbook restore" makes a database of it.`,
 		Example: "  logbook backup ./data ./monday",
 		Args:    arguments(2, 2),
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.backup(cmd.Context(), args[0], args[1]) },

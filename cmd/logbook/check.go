@@ -38,6 +38,6 @@ func (c *console) check(ctx context.Context, dir string) error {
 		if report.Skipped > 0 {
 			c.say("Skipped %d that only their writer can read: encrypted, or in its own protobuf or format.", report.Skipped)
 		}
-		return nil
+		return c.noteUncatalogued(ctx, db)
 	})
 }

@@ -45,6 +45,11 @@ An export has no history and no TTLs. To keep everything, use "logbook backup".`
 func (e *exporter) export(ctx context.Context, db *store.DB, args []string) error {
 	q := e.selection.query(args)
 	q.At = e.at
+	if len(args) == 0 {
+		if err := e.noteUncatalogued(ctx, db); err != nil {
+			return err
+		}
+	}
 	if e.partial {
 		if err := e.skipEncrypted(ctx, db, &q); err != nil {
 			return err

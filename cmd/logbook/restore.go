@@ -30,7 +30,7 @@ above any that a client has seen.`,
 }
 
 func (c *console) restore(ctx context.Context, backup, dir, minimum string) error {
-	err := c.during("Restoring", func() error { return store.Restore(ctx, backup, dir, minimum, store.WithLogger(c.logger())) })
+	err := c.during("Restoring", func() error { return store.Restore(ctx, backup, dir, store.RestoreOptions{Minimum: minimum}) })
 	if err != nil {
 		return explainAbsence(backup, err)
 	}

@@ -44,6 +44,9 @@ func (c *console) stats(ctx context.Context, db *store.DB, f format) error {
 	if err != nil {
 		return err
 	}
+	if err := c.noteUncatalogued(ctx, db); err != nil {
+		return err
+	}
 	s := db.Stats()
 	if f != asText {
 		return c.printDocument(f, figures{s.Revision, s.Floor, s.Objects, s.LiveBytes, s.HistoryBytes, s.DiskBytes, append([]dynamic.Resource{}, resources...)})
@@ -79,4 +82,17 @@ func remarks(r dynamic.Resource) string {
 		all = append(all, fmt.Sprint(r.Overdue, " overdue"))
 	}
 	return strings.Join(all, ", ")
+}
+
+// noteUncatalogued tells of the objects that no subcommand can show, as an import from etcd leaves them.
+func (c *console) noteUncatalogued(ctx context.Context, db *store.DB) error {
+	resources, err := dynamic.Resources(ctx, db)
+	left := db.Stats().Objects
+	for _, r := range resources {
+		left -= r.Objects
+	}
+	if err == nil && left > 0 {
+		c.note("Warning: leaving out %s of resources that no program has opened in this database yet.", counted(left, "object"))
+	}
+	return err
 }

@@ -134,6 +134,12 @@ func TestBackupAndRestore(t *testing.T) {
 	try(t, "restore", backup, dir).failed(t, exitFailed, dir)
 	assert.Equal(t, before, fingerprint(dir))
 
+	kept := logbook(t, "changes", backup, "-o", "json")
+	for _, line := range []string{"compact", "fold --expire", "import - --expire"} {
+		tryWith(t, configMap("a", "1"), on(backup, line)...).failed(t, exitFailed, "backup")
+	}
+	assert.Equal(t, kept, logbook(t, "changes", backup, "-o", "json"))
+
 	const minimum = "4000000000000000000"
 	assert.Contains(t, logbook(t, "restore", backup, restored, "--minimum", minimum), "at version "+minimum)
 	assert.Equal(t, logbook(t, "get", dir, "pods,nodes,events", "-A", "-o", "name"), logbook(t, "get", restored, "pods,nodes,events", "-A", "-o", "name"))
