@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kubernetes]
+  build-tags: [kubernetes, install]
 
 linters:
   default: standard
@@ -52,7 +52,7 @@ linters:
           files:
             - ${base-path}/store/*.go
             - ${base-path}/store/internal/**
-            - "!${base-path}/store/internal/{manifest,checker,suite}/**"
+            - "!${base-path}/store/internal/{builtin,manifest,checker,suite}/**"
             - "!$test"
           allow:
             - $gostd
@@ -81,7 +81,33 @@ linters:
         manifest:
           list-mode: strict
           files: ["${base-path}/store/internal/manifest/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text]
+          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text, go.yaml.in/yaml/v2, sigs.k8s.io/json]
+        builtin:
+          list-mode: strict
+          files: ["${base-path}/store/internal/builtin/**", "!$test"]
+          allow: [$gostd, k8s.io/apiextensions-apiserver/pkg/apis, k8s.io/apiextensions-apiserver/pkg/client, k8s.io/apimachinery, k8s.io/client-go]
+        dynamic:
+          list-mode: strict
+          files: ["${base-path}/store/dynamic/**", "!$test"]
+          allow:
+            - $gostd
+            - k8s.io/api/
+            - k8s.io/apiextensions-apiserver/pkg/apis
+            - k8s.io/apimachinery
+            - sigs.k8s.io/json
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/series
+        metrics:
+          list-mode: strict
+          files: ["${base-path}/store/metrics/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/prometheus/client_golang/prometheus$
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
         series:
           list-mode: strict
           files: ["${base-path}/store/series/**", "!$test"]
