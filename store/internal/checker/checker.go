@@ -58,23 +58,6 @@ type Config struct {
 	Disturb func(context.Context) error
 }
 
-// Report counts what a run has exercised.
-type Report struct {
-	Answered    int // calls with a definite answer
-	Failed      int // calls that failed, and so must have had no effect
-	Unknown     int // writes of unknown outcome
-	Landed      int // those of them that happened
-	Changes     int
-	Expiries    int
-	Compactions int
-	Reopenings  int
-	Snapshots   int // lists, and the initial events of watches
-	Watches     int // each resumption counts
-	Events      int
-	Bookmarks   int
-	Overtaken   int // lists and watches that ended with a 410
-}
-
 // Run returns an error if the database broke a promise, or made no progress for a minute.
 func Run(ctx context.Context, config Config) (Report, error) {
 	if len(config.Replicas) == 0 || config.Clients <= 0 || config.Calls <= 0 {
