@@ -55,12 +55,3 @@ func (r *run) unlessExcused(err error) error {
 	}
 	return err
 }
-
-// overtaken accounts for a 410 to a reader at rev.
-func (r *run) overtaken(rev int64) error {
-	if floor := r.floor.Load(); rev >= floor {
-		return violated("a 410 at revision %d, though no compaction has gone past %d", rev, floor)
-	}
-	r.history.count(func(report *Report) { report.Overtaken++ })
-	return nil
-}

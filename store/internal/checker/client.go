@@ -221,7 +221,8 @@ func (c *client) listExact(ctx context.Context, conn *connection, _ *call) error
 func (c *client) list(ctx context.Context, conn *connection, rev int64) (listed int64, err error) {
 	s, err := conn.list(ctx, filters[c.random.IntN(len(filters))], rev, c.random.Int64N(4))
 	if apierrors.IsResourceExpired(err) {
-		return s.rev, c.overtaken(s.rev)
+		c.history.addRefusal(refusal{s.rev, c.floor.Load()})
+		return s.rev, nil
 	}
 	if err == nil {
 		c.history.addSnapshot(s)

@@ -37,6 +37,11 @@ type stream struct {
 	events []event
 }
 
+// refusal is a 410 to a reader at rev, when no compaction had asked for more than floor.
+type refusal struct {
+	rev, floor int64
+}
+
 // sighting is a change, and when the witness had it.
 type sighting struct {
 	event
@@ -52,6 +57,7 @@ type history struct {
 	calls     []call
 	snapshots []snapshot
 	streams   []stream
+	refusals  []refusal
 	sightings []sighting
 	report    Report
 }
@@ -104,6 +110,13 @@ func (h *history) addStream(s stream) {
 	}
 }
 
+func (h *history) addRefusal(r refusal) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.refusals = append(h.refusals, r)
+	h.report.Overtaken++
+}
+
 func (h *history) addWitnessed(e event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -134,6 +147,11 @@ func (h *history) judge() error {
 	for _, s := range h.streams {
 		if err := l.checkStream(s); err != nil {
 			return fmt.Errorf("the watch of %+v after revision %d: %w", s.filter, s.after, err)
+		}
+	}
+	for _, r := range h.refusals {
+		if r.rev >= r.floor {
+			return fmt.Errorf("a 410 at revision %d, though no compaction had gone past %d", r.rev, r.floor)
 		}
 	}
 	return nil

@@ -45,6 +45,7 @@ func soundHistory() *history {
 		},
 		sightings: []sighting{{created, 2 * ms}, {lightened, 10 * ms}, {fleeting, 10 * ms}, {expired, 20 * ms}},
 		snapshots: []snapshot{{rev: 4, objects: []object{lightened.object, fleeting.object}}},
+		refusals:  []refusal{{rev: 2, floor: 3}},
 		streams: []stream{
 			{after: 1, events: []event{created, bookmark(2), lightened, fleeting, expired}},
 			{filter: filter{shade: "dark"}, after: 2, events: []event{{watch.Deleted, object{key: 0, rev: 3, value: 1}}, fleeting}},
@@ -83,6 +84,7 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 		"a gap in the ledger":       {func(h *history) { h.sightings = slices.Delete(h.sightings, 1, 2) }, "a gap or a repeat"},
 		"a ledger that stops short": {func(h *history) { h.sightings = h.sightings[:3] }, "a gap or a repeat"},
 		"a wrong exact list":        {func(h *history) { h.snapshots[0].rev = 3 }, "at revision 3 has"},
+		"a 410 at the floor":        {func(h *history) { h.refusals[0].rev = 3 }, "a 410 at revision 3"},
 		"a dropped event":           {sent(created, fleeting), "a gap: ADDED"},
 		"a bad resumption":          {sent(lightened), "a gap: MODIFIED"},
 		"a repeated event":          {sent(created, created), "repeated or out of order"},

@@ -29,7 +29,8 @@ func (w *watcher) follow(ctx context.Context) error {
 	for ctx.Err() == nil && !w.arrived() {
 		err := w.watch(ctx)
 		if apierrors.IsResourceExpired(err) {
-			err, w.position = w.overtaken(w.position), 0
+			w.history.addRefusal(refusal{w.position, w.floor.Load()})
+			err, w.position = nil, 0
 		}
 		if err != nil && !errors.Is(err, errWatchOver) && w.unlessExcused(err) != nil {
 			return err
