@@ -1,15 +1,16 @@
 // Package archive is the bbolt file: the retained records by revision, the
 // metadata entries, and the checkpoint that vouches for both.
 //
-// bbolt checksums only its meta pages, and panics on a bad page. So here every
-// value has a checksum, and every call turns a panic into an error that names
-// the file. docs/format.md gives the bytes.
+// bbolt checksums only its meta pages, and trusts the others. So here the pages
+// are checked before bbolt sees them, every value has a checksum, and every call
+// turns a panic into an error that names the file. docs/format.md gives the bytes.
 package archive
 
 import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -20,6 +21,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/logbook/logbook/store/internal/boltcheck"
 	"github.com/logbook/logbook/store/internal/filelock"
 	"github.com/logbook/logbook/store/internal/problem"
 	"github.com/logbook/logbook/store/internal/record"
@@ -67,29 +69,49 @@ func Create(path string) (record.ID, error) {
 	return a.checkpoint.ID, errors.Join(err, a.Close())
 }
 
-// Open opens an existing archive and reads its checkpoint.
+// Open opens an existing archive and reads its checkpoint. A reader does without
+// the freelist, so that a wrong one leaves a way to the data.
 func Open(path string, readOnly bool) (*Archive, error) {
-	info, err := os.Stat(path)
-	if err != nil {
+	if err := checkPages(path, !readOnly); err != nil {
 		return nil, err
-	}
-	if info.Size() == 0 { // bbolt would make it a new database
-		return nil, problem.Damaged(path, "it is empty")
 	}
 	a := &Archive{path: path}
 	if err := a.openBolt(readOnly); err != nil {
 		return nil, err
 	}
-	err = a.view(func(tx *bolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return a.damaged("it was cut from %d bytes to %d", tx.Size(), info.Size())
-		}
-		return a.readCheckpoint(tx)
-	})
-	if err != nil {
+	if err := a.view(a.readCheckpoint); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
+}
+
+// CheckPages checks the structure of an archive that nobody is writing, as a
+// writable [Open] does: with the freelist.
+func CheckPages(path string) error {
+	return checkPages(path, true)
+}
+
+func checkPages(path string, needsFreelist bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		err = boltcheck.Pages(file, info.Size(), pageSize)
+	}
+	if !needsFreelist && errors.Is(err, boltcheck.ErrFreelist) {
+		err = nil
+	}
+	return errors.Join(asDamage(path, err), file.Close())
+}
+
+// asDamage leaves alone an error of the system, which says nothing of the content.
+func asDamage(path string, err error) error {
+	if err == nil || errors.As(err, new(*fs.PathError)) {
+		return err
+	}
+	return problem.Damaged(path, "%v", err)
 }
 
 func (a *Archive) openBolt(readOnly bool) error {
@@ -154,25 +176,48 @@ func (a *Archive) State() record.State {
 
 // Close waits for the reads under way.
 func (a *Archive) Close() error {
+	if a.db.IsReadOnly() {
+		// bbolt leaves a reader's lock to the closing of the file, which a fork
+		// under way would outlast. At worst that is what happens here too.
+		_ = filelock.Unlock(a.file)
+	}
 	return a.db.Close()
 }
 
 func (a *Archive) view(read func(*bolt.Tx) error) error {
-	err := a.guard(func() error { return a.db.View(read) })
-	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
-		return problem.Closed()
-	}
-	return err
+	return a.transact(false, read)
 }
 
 func (a *Archive) update(write func(*bolt.Tx) error) error {
-	return a.guard(func() error {
-		return a.db.Update(func(tx *bolt.Tx) error {
-			// Each growth costs a sync, and a small database should stay small.
-			a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
-			return write(tx)
-		})
+	return a.transact(true, func(tx *bolt.Tx) error {
+		// Each growth costs a sync, and a small database should stay small.
+		a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
+		if err := write(tx); err != nil {
+			return err
+		}
+		return tx.Commit()
 	})
+}
+
+// transact keeps damage to the open file from leaving bbolt's locks held. Begin
+// would if it could not read the meta pages, and so would DB.Update, which after
+// a panic reads the freelist again.
+func (a *Archive) transact(writable bool, use func(*bolt.Tx) error) error {
+	err := a.guard(func() error {
+		if err := boltcheck.Meta(a.file, pageSize); err != nil {
+			return asDamage(a.path, err)
+		}
+		tx, err := a.db.Begin(writable)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }() // it fails only after a commit
+		return use(tx)
+	})
+	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) || errors.Is(err, fs.ErrClosed) {
+		return problem.Closed()
+	}
+	return err
 }
 
 // guard reports a panic in use, or a fault in the mapped file, as damage.

@@ -26,13 +26,10 @@ type meta struct {
 
 var errNoMeta = errors.New("it has no intact meta page")
 
-// Meta returns nil if a meta page is intact. With none, bbolt panics at the
-// start of a transaction, and keeps the locks that it holds there.
+// Meta returns nil if both meta pages can be read and one is intact. If not, bbolt
+// panics at the start of a transaction, and keeps the locks that it holds there.
 func Meta(file io.ReaderAt, pageSize int64) error {
-	_, err := readMeta(file, 0)
-	if errors.Is(err, errNoMeta) {
-		_, err = readMeta(file, pageSize)
-	}
+	_, err := newestMeta(file, pageSize)
 	return err
 }
 
@@ -55,7 +52,7 @@ func readMeta(file io.ReaderAt, offset int64) (m meta, err error) {
 	const checksumOffset = 56
 	encoded := make([]byte, checksumOffset+8)
 	if _, err := file.ReadAt(encoded, offset+headerSize); errors.Is(err, io.EOF) {
-		return m, errNoMeta
+		return m, errors.New("it is too short for its meta pages")
 	} else if err != nil {
 		return m, err
 	}

@@ -21,5 +21,5 @@ func Shared(path string) (*os.File, error) {
 
 // Release unlocks and closes f.
 func Release(f *os.File) error {
-	return errors.Join(unlock(f), f.Close())
+	return errors.Join(Unlock(f), f.Close())
 }

@@ -27,7 +27,7 @@ func acquire(path string, exclusive bool) (*os.File, error) {
 	return f, nil
 }
 
-// unlock is needed because a mapping or a forked child keeps the lock past Close.
-func unlock(f *os.File) error {
+// Unlock ends any lock on f. A mapping or a forked child would keep it past Close.
+func Unlock(f *os.File) error {
 	return syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
 }

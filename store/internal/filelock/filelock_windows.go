@@ -29,7 +29,7 @@ func acquire(path string, exclusive bool) (*os.File, error) {
 	return os.NewFile(uintptr(handle), path), nil
 }
 
-// unlock has nothing to do: closing the handle ends the lock.
-func unlock(*os.File) error {
+// Unlock has nothing to do: closing the handle ends the lock.
+func Unlock(*os.File) error {
 	return nil
 }
