@@ -35,10 +35,11 @@ func encodeFrame(buf []byte, s salt, g *record.Group) []byte {
 	return frame
 }
 
-// intactFrames yields the encoded group of each whole frame in data. It looks
-// past a broken frame, since only what follows one tells damage from a torn write.
-func intactFrames(data []byte, s salt) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
+// intactFrames yields the encoded group of each whole frame in data, and the
+// rest of data. It looks past a broken frame, since only what follows one tells
+// damage from a torn write.
+func intactFrames(data []byte, s salt) iter.Seq2[[]byte, []byte] {
+	return func(yield func(group, rest []byte) bool) {
 		for {
 			start := bytes.Index(data, s[:])
 			if start < 0 {
@@ -50,12 +51,17 @@ func intactFrames(data []byte, s salt) iter.Seq[[]byte] {
 				data = data[1:]
 				continue
 			}
-			if !yield(group) {
+			if data = data[groupOffset+len(group):]; !yield(group, data) {
 				return
 			}
-			data = data[groupOffset+len(group):]
 		}
 	}
+}
+
+// couldBeTorn reports whether a crash explains what follows the last intact frame.
+// It does not if a frame was begun further on: the one before that was synced.
+func couldBeTorn(tail []byte, s salt) bool {
+	return len(tail) == 0 || !bytes.Contains(tail[1:], s[:])
 }
 
 func decodeFrame(data []byte) (group []byte, intact bool) {

@@ -58,6 +58,9 @@ func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*re
 	if j.spare, err = readSegment(files[1], id); err != nil {
 		return nil, nil, err
 	}
+	if j.spare.Salt == j.active.Salt {
+		return nil, nil, problem.Damaged(files[0].Name(), "it is a copy of %s, or that of it", files[1].Name())
+	}
 	if j.spare.Stamp > j.active.Stamp {
 		j.active, j.spare = j.spare, j.active
 	}
@@ -91,7 +94,9 @@ func (r *replay) read(s *segment, through uint64) error {
 	if err != nil {
 		return err
 	}
-	for encoded := range intactFrames(data, s.Salt) {
+	tail := data
+	for encoded, rest := range intactFrames(data, s.Salt) {
+		tail = rest
 		seq, _ := binary.Uvarint(encoded)
 		if seq <= r.state.Seq || seq > through {
 			continue
@@ -108,6 +113,9 @@ func (r *replay) read(s *segment, through uint64) error {
 			return problem.Damaged(s.file.Name(), "group %d: %v", seq, err)
 		}
 		r.state, r.groups = g.State, append(r.groups, g)
+	}
+	if !couldBeTorn(tail, s.Salt) {
+		return problem.Damaged(s.file.Name(), "it ends in more than one broken frame")
 	}
 	return nil
 }
