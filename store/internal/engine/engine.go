@@ -41,6 +41,7 @@ type Engine struct {
 
 	ringMisses atomic.Int64
 	countScans atomic.Int64
+	feedsHold  atomic.Int64 // the bytes of history that feeds have read and may still use
 
 	lifeMu   sync.Mutex      // orders the start of a task with Close
 	lifetime context.Context // ends with Close

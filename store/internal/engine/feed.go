@@ -6,6 +6,14 @@ import (
 
 	"github.com/logbook/logbook/cache"
 	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/record"
+)
+
+// A stalled feed keeps the history that it last read. Once all feeds together
+// hold the budget, each reads only a few revisions at a time.
+const (
+	historyBudget  = 64 << 20
+	revsOverBudget = 4
 )
 
 // Feed is the changes in a scope, in order, with no gap or repeat. It reads
@@ -21,6 +29,7 @@ type Feed struct {
 	// horizon returns a revision through which ring has been given every change.
 	horizon func() int64
 	buffer  []Change
+	holds   int64 // its part of engine.feedsHold
 }
 
 // Follow returns the feed of the changes in scope after the given revision.
@@ -49,6 +58,7 @@ func (f *Feed) Ready() <-chan struct{} {
 // Read returns the next changes, perhaps none, which are valid until the next
 // call. It fails with a 410 if it needs history that has been compacted.
 func (f *Feed) Read(ctx context.Context) ([]Change, error) {
+	f.hold(0)
 	n, err := f.cursor.Read(f.buffer)
 	if err != nil {
 		return f.readHistory(ctx)
@@ -62,12 +72,28 @@ func (f *Feed) Read(ctx context.Context) ([]Change, error) {
 func (f *Feed) readHistory(ctx context.Context) ([]Change, error) {
 	f.engine.ringMisses.Add(1)
 	position, _ := f.cursor.Position()
-	changes, through, err := f.engine.history(ctx, f.scope, position.Revision(), f.ring.Base().Revision())
-	if err != nil {
+	through := f.ring.Base().Revision()
+	// Until it is known, count on a page of records and a page of those they replaced.
+	if f.hold(2 * record.PageBytes); f.engine.feedsHold.Load() > historyBudget {
+		through = min(through, position.Revision()+revsOverBudget)
+	}
+	changes, through, err := f.engine.history(ctx, f.scope, position.Revision(), through)
+	size := 0
+	for _, c := range changes {
+		size += c.entry(nil).Size
+	}
+	if f.hold(int64(size)); err != nil {
 		return nil, err
 	}
 	f.cursor.Seek(rv.FromRevision(through))
 	return changes, nil
+}
+
+func (f *Feed) hold(bytes int64) {
+	if bytes != f.holds {
+		f.engine.feedsHold.Add(bytes - f.holds)
+		f.holds = bytes
+	}
 }
 
 // Progress returns a revision through which Read has returned every change.
@@ -84,5 +110,6 @@ func (f *Feed) Progress() int64 {
 
 // Close releases the feed.
 func (f *Feed) Close() {
+	f.hold(0)
 	f.cursor.Close()
 }
