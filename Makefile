@@ -2,6 +2,9 @@
 TESTFLAGS ?=
 # The seed of the property tests. 0 draws a new one for each run.
 export RAPID_SEED ?= 1
+# The seed of the soak, and how long it runs each fuzz target.
+SOAK_SEED ?= 1
+FUZZTIME ?= 15s
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
@@ -25,6 +28,16 @@ test:
 test-kubernetes:
 	go test $(TESTFLAGS) -tags kubernetes -run Kubectl ./examples/apiserver
 	go test -C store/integration $(TESTFLAGS) -tags kubernetes -run Kubernetes .
+
+.PHONY: soak
+# The fault proofs at length, and then every fuzz target.
+soak:
+	go test $(TESTFLAGS) -v -count 1 -timeout 2h ./store/internal/proof -soak -seed $(SOAK_SEED)
+	set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' *); do \
+		for target in $$(sed -n 's/^func \(Fuzz[[:alnum:]_]*\).*/\1/p' $$file); do \
+			go test -C $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s -timeout 2h; \
+		done; \
+	done
 
 # Logbook beside etcd and the cacher. BENCHFLAGS=-help lists the flags.
 bench:

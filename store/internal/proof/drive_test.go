@@ -1,0 +1,73 @@
+package proof_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+)
+
+const sectorSize = 512
+
+// drive is the files as a disk has them: what is synced, and writes that are not.
+type drive struct {
+	synced   image
+	unsynced map[string][]operation
+}
+
+// fate says what becomes of one sector of an unsynced write: it returns the
+// bytes that reach the disk, or nil for none.
+type fate func(random *rand.Rand, sector []byte) []byte
+
+func kept(_ *rand.Rand, sector []byte) []byte { return sector }
+func dropped(*rand.Rand, []byte) []byte       { return nil }
+
+// reordered lets any sectors arrive before the others. The rest show stale content.
+func reordered(random *rand.Rand, sector []byte) []byte {
+	return pick(random, sector, nil)
+}
+
+// torn lets most sectors arrive, and ends the others in noise.
+func torn(random *rand.Rand, sector []byte) []byte {
+	if random.IntN(4) > 0 {
+		return sector
+	}
+	sector = bytes.Clone(sector)
+	for i := random.IntN(len(sector)); i < len(sector); i++ {
+		sector[i] = byte(random.Uint32())
+	}
+	return sector
+}
+
+func (d *drive) write(op operation) {
+	d.unsynced[op.file] = append(d.unsynced[op.file], op)
+}
+
+// sync settles the writes of a file for good. After a failed sync the kernel
+// calls the pages clean, so no later one brings what that one dropped.
+func (d *drive) sync(file string, random *rand.Rand, f fate) {
+	d.synced[file] = d.land(file, random, f)
+	delete(d.unsynced, file)
+}
+
+// losePower returns what the next boot could find.
+func (d *drive) losePower(random *rand.Rand, f fate) image {
+	found := image{}
+	for _, file := range dataFiles {
+		found[file] = d.land(file, random, f)
+	}
+	return found
+}
+
+func (d *drive) land(file string, random *rand.Rand, f fate) []byte {
+	content := bytes.Clone(d.synced[file])
+	for _, op := range d.unsynced[file] {
+		for offset, rest := int(op.offset), op.data; len(rest) > 0; {
+			n := min(len(rest), sectorSize-offset%sectorSize)
+			if sector := f(random, rest[:n]); sector != nil {
+				content = append(content, make([]byte, max(offset+n-len(content), 0))...)
+				copy(content[offset:], sector)
+			}
+			offset, rest = offset+n, rest[n:]
+		}
+	}
+	return content
+}
