@@ -48,11 +48,7 @@ linters:
           allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
         store:
           list-mode: strict
-<<<<<<< HEAD
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!${base-path}/store/internal/suite/**", "!$test"]
-=======
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!${base-path}/store/internal/checker/**", "!$test"]
->>>>>>> cd08144
+          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!${base-path}/store/internal/suite/**", "!${base-path}/store/internal/checker/**", "!$test"]
           allow:
             - $gostd
             - k8s.io/apimachinery

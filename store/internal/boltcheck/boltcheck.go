@@ -1,9 +1,8 @@
 // Package boltcheck checks the structure of a bbolt file without bbolt.
 //
-// bbolt trusts its pages. A cycle overflows the stack, which nothing can
-// recover from; a wrong branch key hides records from a search; and a wrong
-// freelist hands out pages that are in use. Its own Tx.Check has the same trust,
-// and panics in a goroutine of its own.
+// bbolt trusts its pages. A cycle makes it loop or recurse until memory runs out,
+// a wrong branch key hides records from a search, and a wrong freelist hands out
+// pages that are in use. Tx.Check has the same trust, in a goroutine of its own.
 package boltcheck
 
 import (

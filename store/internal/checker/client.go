@@ -283,6 +283,7 @@ func (c *client) settle(ctx context.Context) error {
 func (c *client) awaitExpiries(ctx context.Context, r *replica) error {
 	for ; ctx.Err() == nil; pause() {
 		var s snapshot
+		began := c.history.now()
 		err := c.call(ctx, r, func(ctx context.Context, conn *connection, made *call) (err error) {
 			s, err = conn.list(ctx, filter{}, 0, 0)
 			made.head = s.rev
@@ -290,7 +291,7 @@ func (c *client) awaitExpiries(ctx context.Context, r *replica) error {
 		})
 		if err == nil && !slices.ContainsFunc(s.objects, func(o object) bool { return o.value.expires() }) {
 			c.history.addSnapshot(s)
-			c.history.last = s.rev
+			c.history.last, c.history.lastRead = s.rev, began
 			return nil
 		}
 		if err := c.unlessExcused(err); err != nil {

@@ -2,6 +2,7 @@ package checker
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -52,6 +53,7 @@ type sighting struct {
 type history struct {
 	began       time.Time
 	first, last int64
+	lastRead    time.Duration // when the list that gave last began
 
 	mu        sync.Mutex // guards the fields below while the run lasts
 	calls     []call
@@ -132,7 +134,9 @@ func (h *history) judge() error {
 		return err
 	}
 	h.report.Changes = len(l.changes)
-	calls, err := l.attribute(h.calls, &h.report)
+	// A watch may have begun later still, and seen a write that the ledger leaves out.
+	calls := slices.DeleteFunc(h.calls, func(c call) bool { return c.head > h.last && c.end > h.lastRead })
+	calls, err = l.attribute(calls, &h.report)
 	if err != nil {
 		return err
 	}

@@ -31,10 +31,11 @@ func unnumbered(changes ...event) []event {
 }
 
 // soundHistory has a create, a transaction of unknown outcome that lands after
-// its caller has given up, a write that never lands, an expiry and some reads.
+// its caller has given up, a write that lands after the run, an expiry and
+// some reads.
 func soundHistory() *history {
 	return &history{
-		first: 1, last: 5,
+		first: 1, last: 5, lastRead: 40 * ms,
 		calls: []call{
 			{begin: 1 * ms, end: 2 * ms, changes: []event{created}},
 			{begin: 3 * ms, end: 4 * ms, changes: unnumbered(lightened, fleeting), unknown: true},
@@ -42,6 +43,7 @@ func soundHistory() *history {
 			{begin: 5 * ms, end: 6 * ms, changes: []event{{watch.Added, object{key: 2, value: 4}}}, unknown: true},
 			{begin: 11 * ms, end: 12 * ms, ruledOut: []object{created.object}},
 			{begin: 21 * ms, end: 22 * ms, head: 5},
+			{begin: 41 * ms, end: 42 * ms, head: 6},
 		},
 		sightings: []sighting{{created, 2 * ms}, {lightened, 10 * ms}, {fleeting, 10 * ms}, {expired, 20 * ms}},
 		snapshots: []snapshot{{rev: 4, objects: []object{lightened.object, fleeting.object}}},
@@ -74,6 +76,7 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 	}{
 		"a stale get":               {late(call{found: []object{created.object}}), "not linearizable: no order has a place for {30ms"},
 		"a stale list":              {late(call{head: 4}), "not linearizable"},
+		"a list from the future":    {late(call{head: 6}), "not linearizable"},
 		"a false conflict":          {late(call{ruledOut: []object{lightened.object}}), "not linearizable"},
 		"a list amid a transaction": {func(h *history) { h.calls[2] = call{begin: 5 * ms, end: 6 * ms, head: 3} }, "not linearizable"},
 		"a lost write":              {late(call{changes: []event{{watch.Added, object{key: 5, rev: 6, value: 7}}}}), "a write is lost"},
