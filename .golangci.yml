@@ -48,7 +48,11 @@ linters:
           allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
         store:
           list-mode: strict
-          files: ["${base-path}/store/*.go", "${base-path}/store/internal/**", "!${base-path}/store/internal/manifest/**", "!${base-path}/store/internal/suite/**", "!${base-path}/store/internal/checker/**", "!$test"]
+          files:
+            - ${base-path}/store/*.go
+            - ${base-path}/store/internal/**
+            - "!${base-path}/store/internal/{manifest,checker,suite}/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/apimachinery
