@@ -71,7 +71,7 @@ var bugs = []bug{
 		"TestHistoriesInMemory", "a gap: BOOKMARK",
 	},
 	{
-		"a transaction's reads are not checked", "engine/commit.go", "if rev != op.Expect {",
+		"a transaction's reads are not checked", "engine/draft.go", "if rev != op.Expect {",
 		"if op.Action == Check { continue }",
 		"TestHistoriesOnDiskWithReopening", "not linearizable",
 	},

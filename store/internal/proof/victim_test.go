@@ -84,8 +84,8 @@ func (v *victim) tell(n news) {
 	if v.Phase != "" && (n.Begun == v.Phase || n.Ended == v.Phase) {
 		v.counting.Store(n.Begun == v.Phase)
 	}
-	if json.NewEncoder(os.Stdout).Encode(n) != nil { // the parent has gone
-		os.Exit(2)
+	if err := json.NewEncoder(os.Stdout).Encode(n); err != nil {
+		panic(err) // the parent has gone
 	}
 }
 
