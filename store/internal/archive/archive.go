@@ -13,8 +13,8 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,6 +46,9 @@ type Archive struct {
 	db         *bolt.DB
 	file       *os.File // bbolt's
 	checkpoint checkpoint
+
+	lastCommit atomic.Int64 // bbolt's number for the newest that this Archive made
+	wedged     atomic.Bool  // a panic has left bbolt's write lock held
 }
 
 // Create makes the empty file at path into the archive of a new database.
@@ -180,59 +183,15 @@ func (a *Archive) State() record.State {
 
 // Close waits for the reads under way.
 func (a *Archive) Close() error {
+	if a.wedged.Load() { // bbolt's Close would wait for ever. The mapping is given up.
+		return filelock.Release(a.file)
+	}
 	if a.db.IsReadOnly() {
 		// bbolt leaves a reader's lock to the closing of the file, which a fork
 		// under way would outlast. At worst that is what happens here too.
 		_ = filelock.Unlock(a.file)
 	}
 	return a.db.Close()
-}
-
-func (a *Archive) view(read func(*bolt.Tx) error) error {
-	return a.transact(false, read)
-}
-
-func (a *Archive) update(write func(*bolt.Tx) error) error {
-	return a.transact(true, func(tx *bolt.Tx) error {
-		// Each growth costs a sync, and a small database should stay small.
-		a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
-		if err := write(tx); err != nil {
-			return err
-		}
-		return tx.Commit()
-	})
-}
-
-// transact keeps damage to the open file from leaving bbolt's locks held. Begin
-// would if it could not read the meta pages, and so would DB.Update, which after
-// a panic reads the freelist again.
-func (a *Archive) transact(writable bool, use func(*bolt.Tx) error) error {
-	err := a.guard(func() error {
-		if err := boltcheck.Meta(a.file, pageSize); err != nil {
-			return asDamage(a.path, err)
-		}
-		tx, err := a.db.Begin(writable)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }() // it fails only after a commit
-		return use(tx)
-	})
-	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) || errors.Is(err, fs.ErrClosed) {
-		return problem.Closed()
-	}
-	return err
-}
-
-// guard reports a panic in use, or a fault in the mapped file, as damage.
-func (a *Archive) guard(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = a.damaged("a page is unreadable: %v", cause)
-		}
-	}()
-	return use()
 }
 
 func (a *Archive) damaged(format string, args ...any) error {
