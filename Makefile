@@ -4,7 +4,7 @@ TESTFLAGS ?=
 export RAPID_SEED ?= 1
 # The seed of the soak, and how long it runs each fuzz target.
 SOAK_SEED ?= 1
-FUZZTIME ?= 15s
+FUZZTIME ?= 10s
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint

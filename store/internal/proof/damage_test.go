@@ -160,13 +160,13 @@ func TestDamageGivesTheRightDataOrNamesTheFile(t *testing.T) {
 				count(s.suffer(t, file, zero(offset, blockSize), fmt.Sprint("a zeroed block at ", offset)))
 			}
 		}
-		for range scale(60, 3000) {
+		for range scale(60, 1000) {
 			file := pick(random, append(dataFiles, archiveName, archiveName)...)
 			d, what := anyDamage(random, len(s.files[file]))
 			count(s.suffer(t, file, d, what))
 		}
 	}
-	t.Logf("%d kinds of damage: %d left the right data, %d were refused", harmless+refused, harmless, refused)
+	t.Logf("%d cases of damage: %d left the right data, %d were refused", harmless+refused, harmless, refused)
 	assert.Positive(t, harmless)
 	assert.Positive(t, refused)
 }

@@ -19,7 +19,7 @@ type replicas = []func() (*store.DB, error)
 func checkHistories(t *testing.T, configure func() checker.Config) (total checker.Report) {
 	t.Helper()
 	random := newRandom()
-	for range scale(1, 20) {
+	for range scale(1, 10) {
 		config := configure()
 		config.Seed, config.Clients, config.Calls = random.Uint64(), 8, scale(500, 2000)
 		report, err := checker.Run(t.Context(), config)

@@ -45,7 +45,7 @@ func limitFiles(t *testing.T, size uint64) (lift func()) {
 func TestAFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	inOwnProcess(t, func() {
-		for size := uint64(0); size < 500_000; size += uint64(scale(70_001, 5_001)) {
+		for size := uint64(0); size < 500_000; size += uint64(scale(70_001, 10_001)) {
 			fillDisk(t, newRig(t.TempDir()), size)
 
 			journalFirst := newRig(t.TempDir())

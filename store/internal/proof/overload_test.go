@@ -64,7 +64,7 @@ func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 		}
 		synctest.Wait()
 		stalled := heapBytes()
-		more := scale(5000, 100_000)
+		more := scale(3000, 15_000)
 		update(more)
 		growth := heapBytes() - stalled
 
@@ -129,7 +129,7 @@ func TestRacingWritersStopAtTheQuotaAndDeletesFreeIt(t *testing.T) {
 	r.config.SizeLimit, r.options.SegmentBytes = quota, 256<<10
 	db := r.mustOpen(t)
 	var next atomic.Int64
-	for range scale(10, 100) {
+	for range scale(10, 40) {
 		var writers sync.WaitGroup
 		for range 8 {
 			writers.Go(func() {

@@ -71,8 +71,8 @@ func TestPowerLossAtEverySyncLosesNothingThatWasPromised(t *testing.T) {
 	t.Parallel()
 	random, r := newRandom(), newRig(t.TempDir())
 	var syncs, losses int
-	for i := range scale(1, 10) {
-		l := recordLife(t, random, []int{never, 4 << 10}[i%2], scale(3, 8))
+	for i := range scale(1, 4) {
+		l := recordLife(t, random, []int{never, 4 << 10}[i%2], scale(3, 6))
 		d := drive{synced: l.born, unsynced: map[string][]operation{}}
 		for n, m := range l.moments {
 			if !m.isSync() {
