@@ -2,6 +2,9 @@
 TESTFLAGS ?=
 # The seed of the property tests. 0 draws a new one for each run.
 export RAPID_SEED ?= 1
+# The seed of the soak, and how long it runs each fuzz target.
+SOAK_SEED ?= 1
+FUZZTIME ?= 10s
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
@@ -12,7 +15,7 @@ KINE_PROGRAM := $(CURDIR)/.bin/kine-$(KINE_VERSION)/kine
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-kubernetes test-install bench bench-kine bench-go lint
+.PHONY: demo test test-kubernetes test-install soak bench bench-kine bench-go lint
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -30,6 +33,15 @@ test-kubernetes:
 test-install:
 	go mod download
 	go test -count 1 -timeout 30m -tags install -run Install ./cmd/logbook
+
+# The fault proofs at length, and then every fuzz target.
+soak:
+	go test $(TESTFLAGS) -v -count 1 -timeout 2h ./store/internal/proof -soak -seed $(SOAK_SEED)
+	set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' *); do \
+		for target in $$(sed -n 's/^func \(Fuzz[[:alnum:]_]*\).*/\1/p' $$file); do \
+			go test -C $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s -timeout 2h; \
+		done; \
+	done
 
 # Logbook beside etcd and the cacher. BENCHFLAGS=-help lists the flags.
 bench:

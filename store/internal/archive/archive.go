@@ -1,25 +1,27 @@
 // Package archive is the bbolt file: the retained records by revision, the
 // metadata entries, and the checkpoint that vouches for both.
 //
-// bbolt checksums only its meta pages, and panics on a bad page. So here every
-// value has a checksum, and every call turns a panic into an error that names
-// the file. docs/format.md gives the bytes.
+// bbolt checksums only its meta pages, and trusts the others. So here the pages
+// are checked before bbolt sees them, every value has a checksum, and every call
+// turns a panic into an error that names the file. docs/format.md gives the bytes.
 package archive
 
 import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/logbook/logbook/store/internal/boltcheck"
 	"github.com/logbook/logbook/store/internal/filelock"
 	"github.com/logbook/logbook/store/internal/problem"
 	"github.com/logbook/logbook/store/internal/record"
@@ -44,6 +46,9 @@ type Archive struct {
 	db         *bolt.DB
 	file       *os.File // bbolt's
 	checkpoint checkpoint
+
+	lastCommit atomic.Int64 // bbolt's number for the newest that this Archive made
+	wedged     atomic.Bool  // a panic has left bbolt's write lock held
 }
 
 // Create makes the empty file at path into the archive of a new database.
@@ -71,29 +76,49 @@ func create(path string, id record.ID) error {
 	return errors.Join(err, a.Close())
 }
 
-// Open opens an existing archive and reads its checkpoint.
+// Open opens an existing archive and reads its checkpoint. A reader does without
+// the freelist, so that a wrong one leaves a way to the data.
 func Open(path string, readOnly bool) (*Archive, error) {
-	info, err := os.Stat(path)
-	if err != nil {
+	if err := checkPages(path, !readOnly); err != nil {
 		return nil, err
-	}
-	if info.Size() == 0 { // bbolt would make it a new database
-		return nil, problem.Damaged(path, "it is empty")
 	}
 	a := &Archive{path: path}
 	if err := a.openBolt(readOnly); err != nil {
 		return nil, err
 	}
-	err = a.view(func(tx *bolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return a.damaged("it was cut from %d bytes to %d", tx.Size(), info.Size())
-		}
-		return a.readCheckpoint(tx)
-	})
-	if err != nil {
+	if err := a.view(a.readCheckpoint); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
+}
+
+// CheckPages checks the structure of an archive that nobody is writing, as a
+// writable [Open] does: with the freelist.
+func CheckPages(path string) error {
+	return checkPages(path, true)
+}
+
+func checkPages(path string, needsFreelist bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		err = boltcheck.Pages(file, info.Size(), pageSize)
+	}
+	if !needsFreelist && errors.Is(err, boltcheck.ErrFreelist) {
+		err = nil
+	}
+	return errors.Join(asDamage(path, err), file.Close())
+}
+
+// asDamage leaves alone an error of the system, which says nothing of the content.
+func asDamage(path string, err error) error {
+	if err == nil || errors.As(err, new(*fs.PathError)) {
+		return err
+	}
+	return problem.Damaged(path, "%v", err)
 }
 
 func (a *Archive) openBolt(readOnly bool) error {
@@ -158,36 +183,15 @@ func (a *Archive) State() record.State {
 
 // Close waits for the reads under way.
 func (a *Archive) Close() error {
-	return a.db.Close()
-}
-
-func (a *Archive) view(read func(*bolt.Tx) error) error {
-	err := a.guard(func() error { return a.db.View(read) })
-	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
-		return problem.Closed()
+	if a.wedged.Load() { // bbolt's Close would wait for ever. The mapping is given up.
+		return filelock.Release(a.file)
 	}
-	return err
-}
-
-func (a *Archive) update(write func(*bolt.Tx) error) error {
-	return a.guard(func() error {
-		return a.db.Update(func(tx *bolt.Tx) error {
-			// Each growth costs a sync, and a small database should stay small.
-			a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
-			return write(tx)
-		})
-	})
-}
-
-// guard reports a panic in use, or a fault in the mapped file, as damage.
-func (a *Archive) guard(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = a.damaged("a page is unreadable: %v", cause)
-		}
-	}()
-	return use()
+	if a.db.IsReadOnly() {
+		// bbolt leaves a reader's lock to the closing of the file, which a fork
+		// under way would outlast. At worst that is what happens here too.
+		_ = filelock.Unlock(a.file)
+	}
+	return a.db.Close()
 }
 
 func (a *Archive) damaged(format string, args ...any) error {

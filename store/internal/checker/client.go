@@ -221,7 +221,8 @@ func (c *client) listExact(ctx context.Context, conn *connection, _ *call) error
 func (c *client) list(ctx context.Context, conn *connection, rev int64) (listed int64, err error) {
 	s, err := conn.list(ctx, filters[c.random.IntN(len(filters))], rev, c.random.Int64N(4))
 	if apierrors.IsResourceExpired(err) {
-		return s.rev, c.overtaken(s.rev)
+		c.history.addRefusal(refusal{s.rev, c.floor.Load()})
+		return s.rev, nil
 	}
 	if err == nil {
 		c.history.addSnapshot(s)
@@ -282,6 +283,7 @@ func (c *client) settle(ctx context.Context) error {
 func (c *client) awaitExpiries(ctx context.Context, r *replica) error {
 	for ; ctx.Err() == nil; pause() {
 		var s snapshot
+		began := c.history.now()
 		err := c.call(ctx, r, func(ctx context.Context, conn *connection, made *call) (err error) {
 			s, err = conn.list(ctx, filter{}, 0, 0)
 			made.head = s.rev
@@ -289,7 +291,7 @@ func (c *client) awaitExpiries(ctx context.Context, r *replica) error {
 		})
 		if err == nil && !slices.ContainsFunc(s.objects, func(o object) bool { return o.value.expires() }) {
 			c.history.addSnapshot(s)
-			c.history.last = s.rev
+			c.history.last, c.history.lastRead = s.rev, began
 			return nil
 		}
 		if err := c.unlessExcused(err); err != nil {

@@ -2,6 +2,7 @@ package checker
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,11 @@ type stream struct {
 	events []event
 }
 
+// refusal is a 410 to a reader at rev, when no compaction had asked for more than floor.
+type refusal struct {
+	rev, floor int64
+}
+
 // sighting is a change, and when the witness had it.
 type sighting struct {
 	event
@@ -47,11 +53,13 @@ type sighting struct {
 type history struct {
 	began       time.Time
 	first, last int64
+	lastRead    time.Duration // when the list that gave last began
 
 	mu        sync.Mutex // guards the fields below while the run lasts
 	calls     []call
 	snapshots []snapshot
 	streams   []stream
+	refusals  []refusal
 	sightings []sighting
 	report    Report
 }
@@ -104,6 +112,13 @@ func (h *history) addStream(s stream) {
 	}
 }
 
+func (h *history) addRefusal(r refusal) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.refusals = append(h.refusals, r)
+	h.report.Overtaken++
+}
+
 func (h *history) addWitnessed(e event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -119,7 +134,9 @@ func (h *history) judge() error {
 		return err
 	}
 	h.report.Changes = len(l.changes)
-	calls, err := l.attribute(h.calls, &h.report)
+	// A watch may have begun later still, and seen a write that the ledger leaves out.
+	calls := slices.DeleteFunc(h.calls, func(c call) bool { return c.head > h.last && c.end > h.lastRead })
+	calls, err = l.attribute(calls, &h.report)
 	if err != nil {
 		return err
 	}
@@ -134,6 +151,11 @@ func (h *history) judge() error {
 	for _, s := range h.streams {
 		if err := l.checkStream(s); err != nil {
 			return fmt.Errorf("the watch of %+v after revision %d: %w", s.filter, s.after, err)
+		}
+	}
+	for _, r := range h.refusals {
+		if r.rev >= r.floor {
+			return fmt.Errorf("a 410 at revision %d, though no compaction had gone past %d", r.rev, r.floor)
 		}
 	}
 	return nil
