@@ -19,12 +19,14 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
+	"github.com/logbook/logbook/store/etcd"
 )
 
 type importer struct {
 	*console
 	options dynamic.ImportOptions
 	expiry  expiry
+	from    cluster
 }
 
 func importCommand(c *console) *cobra.Command {
@@ -37,13 +39,23 @@ or watch streams. The file "-" is standard input. If DIR is new or empty, a
 database is created there. After an error, nothing has been imported.
 
 Objects keep their UIDs and get new resourceVersions. If an object comes several
-times, the last counts; if that is a DELETED event, it is left out.`,
+times, the last counts; if that is a DELETED event, it is left out.
+
+With --etcd-servers there is no FILE: it copies the keys of a stopped apiserver, as
+they are, with their versions and TTLs. DIR must then be new or empty.`,
 		Example: `  kubectl get events -A -o json | logbook import ./data -
   logbook import ./data crds.yaml widgets.yaml -n prod
-  logbook import ./data watched.json --replace --keep-deleted`,
-		Args: arguments(2, math.MaxInt),
-		RunE: func(cmd *cobra.Command, args []string) error { return im.importFiles(cmd.Context(), args[0], args[1:]) },
+  logbook import ./data watched.json --replace --keep-deleted
+  logbook import ./data --etcd-servers http://127.0.0.1:2379`,
+		Args: im.from.arguments(arguments(2, math.MaxInt)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if im.from.chosen() {
+				return im.from.connect(func(config etcd.Config) error { return im.importEtcd(cmd.Context(), config, args[0]) })
+			}
+			return im.importFiles(cmd.Context(), args[0], args[1:])
+		},
 	}
+	im.from.addFlags(cmd, "/registry/")
 	im.expiry.addFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&im.options.Namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace of the objects that have none")
@@ -51,6 +63,16 @@ times, the last counts; if that is a DELETED event, it is left out.`,
 	flags.BoolVar(&im.options.KeepDeleted, "keep-deleted", false, "store the object of a DELETED event like any other")
 	flags.DurationVar(&im.options.TTL, "ttl", 0, "delete the imported objects after this long (default never)")
 	return cmd
+}
+
+func (im *importer) importEtcd(ctx context.Context, from etcd.Config, dir string) error {
+	progress := im.startProgress("Importing")
+	objects, err := etcd.Import(ctx, from, dir)
+	if progress.stop(); err != nil {
+		return fmt.Errorf("nothing was imported: %w", err)
+	}
+	im.say("Imported %s from %s on etcd.", counted(int64(objects), "object"), from.Prefix)
+	return nil
 }
 
 func (im *importer) importFiles(ctx context.Context, dir string, files []string) error {

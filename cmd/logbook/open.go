@@ -29,7 +29,7 @@ func (c *console) read(dir string, use func(*store.DB) error) error {
 // program are not stored, so these are the ones that never compact or refuse.
 func (c *console) write(dir string, use func(*store.DB) error, more ...store.Option) error {
 	const largestObject = 32 << 20
-	options := []store.Option{store.WithRetention(forever), store.WithSizeLimit(math.MaxInt64), store.WithObjectLimit(largestObject)}
+	options := []store.Option{store.WithRetention(forever), store.WithSizeLimit(math.MaxInt64), store.WithObjectLimit(largestObject), store.AllowBackup()}
 	return c.open(dir, use, append(options, more...)...)
 }
 

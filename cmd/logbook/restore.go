@@ -6,10 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/etcd"
 )
 
 func restoreCommand(c *console) *cobra.Command {
-	var minimum string
+	var options store.RestoreOptions
+	var to cluster
 	cmd := &cobra.Command{
 		Use:   "restore BACKUP DIR",
 		Short: "Make a new database from a backup",
@@ -17,20 +19,27 @@ func restoreCommand(c *console) *cobra.Command {
 jumps past all that the lost database gave out, so old watchers list again.
 
 The jump goes by the clock. If that may be wrong, pass as --minimum a version
-above any that a client has seen.`,
+above any that a client has seen.
+
+With --etcd-servers there is no DIR: the database is made on etcd, for replicas.`,
 		Example: `  mv ./data ./data.broken && logbook restore ./monday ./data
-  logbook restore ./monday ./data --minimum 90000000000000`,
-		Args: arguments(2, 2),
+  logbook restore ./monday ./data --minimum 90000000000000
+  logbook restore ./monday --etcd-servers http://127.0.0.1:2379`,
+		Args: to.arguments(arguments(2, 2), "minimum"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.restore(cmd.Context(), args[0], args[1], minimum)
+			if to.chosen() {
+				return to.connect(func(config etcd.Config) error { return c.restoreToEtcd(cmd.Context(), args[0], config, options) })
+			}
+			return c.restore(cmd.Context(), args[0], args[1], options)
 		},
 	}
-	cmd.Flags().StringVar(&minimum, "minimum", "", "the least `version` to start from")
+	cmd.Flags().StringVar(&options.Minimum, "minimum", "", "the least `version` to start from")
+	to.addFlags(cmd, "/logbook/")
 	return cmd
 }
 
-func (c *console) restore(ctx context.Context, backup, dir, minimum string) error {
-	err := c.during("Restoring", func() error { return store.Restore(ctx, backup, dir, store.RestoreOptions{Minimum: minimum}) })
+func (c *console) restore(ctx context.Context, backup, dir string, options store.RestoreOptions) error {
+	err := c.during("Restoring", func() error { return store.Restore(ctx, backup, dir, options) })
 	if err != nil {
 		return explainAbsence(backup, err)
 	}
@@ -39,4 +48,12 @@ func (c *console) restore(ctx context.Context, backup, dir, minimum string) erro
 		c.say("Restored %s to %s, which is at version %v.", counted(stats.Objects, "object"), dir, stats.Revision)
 		return nil
 	})
+}
+
+func (c *console) restoreToEtcd(ctx context.Context, backup string, to etcd.Config, options store.RestoreOptions) error {
+	if err := c.during("Restoring", func() error { return etcd.Restore(ctx, backup, to, options) }); err != nil {
+		return explainAbsence(backup, err)
+	}
+	c.say("Restored %s to %s on etcd.", backup, to.Prefix)
+	return nil
 }

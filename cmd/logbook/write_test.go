@@ -134,14 +134,19 @@ func TestBackupAndRestore(t *testing.T) {
 	try(t, "restore", backup, dir).failed(t, exitFailed, dir)
 	assert.Equal(t, before, fingerprint(dir))
 
-	kept := logbook(t, "changes", backup, "-o", "json")
-	for _, line := range []string{"compact", "fold --expire", "import - --expire"} {
-		tryWith(t, configMap("a", "1"), on(backup, line)...).failed(t, exitFailed, "backup")
-	}
-	assert.Equal(t, kept, logbook(t, "changes", backup, "-o", "json"))
-
 	const minimum = "4000000000000000000"
 	assert.Contains(t, logbook(t, "restore", backup, restored, "--minimum", minimum), "at version "+minimum)
 	assert.Equal(t, logbook(t, "get", dir, "pods,nodes,events", "-A", "-o", "name"), logbook(t, "get", restored, "pods,nodes,events", "-A", "-o", "name"))
 	try(t, "changes", restored, "--since", "10").failed(t, exitFailed, "compacted")
+}
+
+func TestABackupThatIsWrittenToStaysABackup(t *testing.T) {
+	backup := filepath.Join(t.TempDir(), "backup")
+	logbook(t, "backup", fixture(t), backup)
+	for _, line := range []string{"fold --expire", "compact", "shrink"} {
+		logbook(t, on(backup, line)...)
+	}
+	try(t, "changes", backup, "--since", "2").failed(t, exitFailed, "compacted")
+	_, err := store.Open(backup)
+	assert.ErrorContains(t, err, "it is a backup")
 }

@@ -91,7 +91,7 @@ func (a *archive) backUp(ctx context.Context) error {
 	for _, status := range a.mirror.Status() {
 		fmt.Fprintf(&report, "%s: %s", status.Source, status.State)
 		if status.Err != nil {
-			fmt.Fprintf(&report, " (%v)", status.Err)
+			fmt.Fprintf(&report, " %q", status.Err)
 		}
 		report.WriteString("\n")
 	}

@@ -34,6 +34,7 @@ func Import(ctx context.Context, from Config, dir string) (objects int, err erro
 		return 0, fmt.Errorf("etcd has no key under %q: pass the apiserver's --etcd-prefix", from.Prefix)
 	}
 	numberApart(contents)
+	contents.Meta = describe(contents.Records)
 	if err := disk.Write(dir, contents.Image()); err != nil {
 		return 0, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/apis/example"
 	"k8s.io/apiserver/pkg/registry/generic"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	aestransformer "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
 
+	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/etcd"
@@ -176,4 +178,24 @@ func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 	require.NoError(t, local.Backup(ctx, backup))
 	assert.ErrorContains(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{}), `"/registry/events/ns/large" takes`)
 	assert.Zero(t, countKeys(t, config, ""))
+}
+
+func TestAnImportDescribesTheResourcesThatItCanRead(t *testing.T) {
+	plain, ctx, dir := etcd.Config{Client: startEtcd(t, 1).client(t), Prefix: "/registry/"}, t.Context(), t.TempDir()
+	asProtobuf := must(codec.New[*corev1.Node](corev1.SchemeGroupVersion.WithKind("Node"), codec.Protobuf))
+	for key, value := range map[string]string{
+		"minions/worker":           string(must(asProtobuf.Encode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}))),
+		"example.com/widgets/ns/a": `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"namespace":"ns","name":"a"}}`,
+		"secrets/ns/a":             "k8s:enc:aesgcm:v1:key:",
+		"garbled/a":                "k8s\x00\xff",
+	} {
+		must(plain.Client.Put(ctx, plain.Prefix+key, value))
+	}
+	must(etcd.Import(ctx, plain, dir))
+	db := must(store.Open(dir, store.ReadOnly()))
+	defer db.Close()
+	assert.Equal(t, map[string]object.Description{
+		"/registry/minions/":             {Resource: "minions", Kind: "Node"},
+		"/registry/example.com/widgets/": {Group: "example.com", Resource: "widgets", Kind: "Widget", Namespaced: true},
+	}, must((*object.Store)(db).Catalogue()))
 }

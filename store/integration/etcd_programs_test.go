@@ -88,3 +88,41 @@ func TestTheExampleServerRunsAsReplicas(t *testing.T) {
 	require.NoError(t, a.CoreV1().Namespaces().Delete(ctx, "prod", metav1.DeleteOptions{}))
 	assert.Equal(t, watch.Deleted, model.Next(t, w).Type)
 }
+
+func TestTheCommandMovesDataEachWay(t *testing.T) {
+	_, etcdFlags := startSecureEtcd(t)
+	program, dir := build(t, "cmd/logbook"), t.TempDir()
+	run := func(args ...string) (string, error) {
+		cmd := exec.Command(program, args...)
+		cmd.Dir = dir
+		output, err := cmd.CombinedOutput()
+		return string(output), err
+	}
+	expectOutput := func(want string, args ...string) {
+		t.Helper()
+		output, err := run(args...)
+		require.NoError(t, err, output)
+		require.Contains(t, output, want)
+	}
+	onEtcd := func(args ...string) []string { return append(args, etcdFlags...) }
+
+	expectOutput("Created 8 objects", "import", "first", must(filepath.Abs("../../examples/quickstart/events.json")))
+	expectOutput("Exported 8 objects", onEtcd("export", "first")...)
+	expectOutput("Imported 8 objects", onEtcd("import", "second")...)
+	expectOutput("Restored second", onEtcd("restore", "second")...)
+	expectOutput("Backed up /logbook/", onEtcd("backup", "third")...)
+	expectOutput(must(run("events", "first", "-A")), "events", "third", "-A")
+
+	for cause, args := range map[string][]string{
+		"needs a prefix that has none": onEtcd("restore", "second"),
+		"must be new or empty":         onEtcd("import", "second"),
+		"no Logbook database":          onEtcd("backup", "fourth", "--etcd-prefix", "/typo"),
+		"takes one directory":          onEtcd("import", "fourth", "file.json"),
+		"--namespace does not go with": onEtcd("export", "first", "-n", "prod"),
+		"--etcd-prefix needs a URL":    {"export", "first", "--etcd-prefix", "/registry"},
+	} {
+		output, err := run(args...)
+		assert.Error(t, err)
+		assert.Contains(t, output, cause)
+	}
+}

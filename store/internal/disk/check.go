@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"github.com/logbook/logbook/store/internal/archive"
 	"github.com/logbook/logbook/store/internal/problem"
 	"github.com/logbook/logbook/store/internal/record"
 )
@@ -8,6 +9,9 @@ import (
 // Check reads all of image, which is of this log, and verifies that each change
 // above the floor replaces the version that its key then had.
 func (l *Log) Check(image record.Image) error {
+	if err := archive.CheckPages(l.dir.file(archiveName)); err != nil { // a read-only open lets a bad freelist pass
+		return err
+	}
 	live := map[string]int64{}
 	for r, err := range image.Records {
 		if err != nil {

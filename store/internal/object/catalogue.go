@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/record"
 )
 
 const cataloguePrefix = "resources"
@@ -34,6 +35,12 @@ func (d Description) String() string {
 
 func (d Description) fits(other Description) bool {
 	return d.Kind == other.Kind && d.Namespaced == other.Namespaced
+}
+
+// CatalogueEntry returns the metadata entry that says what is at a prefix.
+func CatalogueEntry(prefix string, d Description) record.Meta {
+	encoded, _ := json.Marshal(d) // strings and booleans always marshal
+	return record.Meta{Key: cataloguePrefix + prefix, Value: encoded}
 }
 
 // catalogue keeps the metadata entries that describe resources.
@@ -81,9 +88,8 @@ func (c *catalogue) tryEnter(ctx context.Context, layout Layout) (*atomic.Pointe
 	}
 
 	if !c.engine.ReadOnly() {
-		encoded, _ := json.Marshal(d) // strings and booleans always marshal
 		// Even a full database must open its collections, or nothing could be deleted.
-		txn := engine.Txn{Meta: []engine.MetaOp{{Expect: entry, Value: encoded}}, Essential: true}
+		txn := engine.Txn{Meta: []engine.MetaOp{{Expect: entry, Value: CatalogueEntry(prefix, d).Value}}, Essential: true}
 		if _, err := c.engine.Commit(ctx, txn); err != nil {
 			return nil, err
 		}

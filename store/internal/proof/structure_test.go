@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/logbook/logbook/store"
 )
 
 // Offsets in a bbolt page. A branch's elements are a position, a key size and a child.
@@ -121,6 +123,7 @@ func TestAWrongFreelistStopsAWriterAndNoReader(t *testing.T) {
 			reading, writing := s.suffer(t, archiveName, d, "a freelist "+what)
 			require.NoError(t, reading)
 			require.ErrorContains(t, writing, "freelist")
+			require.ErrorContains(t, store.Check(t.Context(), s.dir), "freelist")
 		})
 	}
 }
