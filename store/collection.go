@@ -95,7 +95,8 @@ func (c *Collection[T]) Get(ctx context.Context, namespace, name string) (T, err
 
 // GetNotOlderThan is Get for a caller who has seen resourceVersion. It fails
 // with a 504 if the DB has not reached that version.
-func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, resourceVersion string) (none T, err error) {
+func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, resourceVersion string) (T, error) {
+	var none T
 	oldest, err := rv.Parse(resourceVersion)
 	if err != nil {
 		return none, err

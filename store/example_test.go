@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -149,4 +151,26 @@ func ExampleCollection_ListWatch() {
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
 	fmt.Println(informer.GetStore().ListKeys())
 	// Output: [prod/web]
+}
+
+func ExampleRestore() {
+	ctx := context.Background()
+	root, _ := os.MkdirTemp("", "example")
+	defer os.RemoveAll(root)
+	backup, dir := filepath.Join(root, "backup"), filepath.Join(root, "restored")
+
+	lost, _ := store.OpenMemory()
+	defer lost.Close()
+	maps, _ := store.NewCollection(lost, store.Resource[*corev1.ConfigMap]{APIVersion: "v1", Name: "configmaps"})
+	created, _ := maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: "web"}})
+	fmt.Println(lost.Backup(ctx, backup), store.Restore(ctx, backup, dir, store.RestoreOptions{Minimum: "1000"}))
+
+	db, _ := store.Open(dir)
+	defer db.Close()
+	maps, _ = store.NewCollection(db, maps.Resource())
+	_, err := maps.List(ctx, "prod", metav1.ListOptions{ResourceVersion: created.ResourceVersion, ResourceVersionMatch: "Exact"})
+	fmt.Println("objects:", db.Stats().Objects, "old versions expired:", apierrors.IsResourceExpired(err))
+	// Output:
+	// <nil> <nil>
+	// objects: 1 old versions expired: true
 }

@@ -18,8 +18,8 @@ import (
 // If an object that it read or wrote has changed by the time of the commit, it
 // runs again, so it should have no other effects.
 //
-// A transaction may touch 4,096 objects, write 64 MiB, and write each object
-// once. Its changes take consecutive versions, in the order they were made.
+// A transaction may touch 4,096 objects, write 64 MiB (less on etcd), and write
+// each object once. Its changes take consecutive versions, in the order they were made.
 func (db *DB) Transact(ctx context.Context, fn func(*Tx) error) error {
 	if fn == nil {
 		return apierrors.NewBadRequest("Transact needs a function, not nil")
@@ -45,8 +45,9 @@ func (c *Collection[T]) In(tx *Tx) TxCollection[T] {
 }
 
 // Get is [Collection.Get]. The commit requires that the object be unchanged, or still absent.
-func (t TxCollection[T]) Get(namespace, name string) (none T, err error) {
+func (t TxCollection[T]) Get(namespace, name string) (T, error) {
 	if err := t.tx.Usable(t.collection.store); err != nil {
+		var none T
 		return none, err
 	}
 	_, obj, err := t.collection.existing(t.tx, namespace, name)

@@ -16,11 +16,9 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
+	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
-
-// sourceLabel names the cluster that an Event was mirrored from.
-const sourceLabel = "mirror.logbook/source"
 
 type timeline struct {
 	*console
@@ -138,7 +136,7 @@ func findEvents(ctx context.Context, db *store.DB) (dynamic.Resource, error) {
 }
 
 func (t *timeline) printTable(events []*corev1.Event, showNamespace bool) {
-	showSource := slices.ContainsFunc(events, func(e *corev1.Event) bool { return e.Labels[sourceLabel] != "" })
+	showSource := slices.ContainsFunc(events, func(e *corev1.Event) bool { return e.Labels[mirror.SourceLabel] != "" })
 	shown := func(seen, source, namespace string, rest ...string) []string {
 		cells := []string{seen}
 		if showSource {
@@ -152,7 +150,7 @@ func (t *timeline) printTable(events []*corev1.Event, showNamespace bool) {
 	var rows [][]string
 	for _, e := range events {
 		subject := cmp.Or(e.InvolvedObject.Kind, "<unknown>") + "/" + e.InvolvedObject.Name
-		rows = append(rows, shown(timeText(series.LastSeen(e)), e.Labels[sourceLabel], e.Namespace,
+		rows = append(rows, shown(timeText(series.LastSeen(e)), e.Labels[mirror.SourceLabel], e.Namespace,
 			e.Type, e.Reason, subject, fmt.Sprint(series.Count(e)), strings.TrimSpace(e.Message)))
 	}
 	t.table(shown("LAST SEEN", "SOURCE", "NAMESPACE", "TYPE", "REASON", "OBJECT", "COUNT", "MESSAGE"), rows)

@@ -15,6 +15,5 @@
 // Each object comes in the API version that it is stored in, so the versions of
 // a resource may be mixed. Only CustomResourceDefinitions are converted, to v1.
 // Two things cannot be read: what an apiserver encrypts, and the protobuf of a
-// kind that is not built into Kubernetes. Keys imported from etcd are not seen
-// until a program has opened their resource, and so put it in the catalogue.
+// kind that is not built into Kubernetes.
 package dynamic

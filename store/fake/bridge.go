@@ -18,12 +18,12 @@ import (
 	"github.com/logbook/logbook/store/fake/internal/kinds"
 )
 
-// Back puts the cluster in the place of a fake clientset's tracker, and seeds it
+// BackClientset puts the cluster in the place of a fake clientset's tracker, and seeds it
 // with the tracker's objects. Reactors run as before, and Actions still records.
 // Call it once, before the clientset is used; Tracker is of no use afterwards.
-func (c *Cluster) Back(clientset *clientfake.Clientset) error {
+func (c *Cluster) BackClientset(clientset *clientfake.Clientset) error {
 	if clientset == nil {
-		return errors.New("Back needs a clientset, not nil")
+		return errors.New("BackClientset needs a clientset, not nil")
 	}
 	config := c.Config()
 	config.UserAgent, config.ContentType = rest.DefaultKubernetesUserAgent(), runtime.ContentTypeProtobuf

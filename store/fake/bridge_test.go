@@ -34,7 +34,7 @@ func TestABackedClientsetKeepsItsObjectsReactorsAndActions(t *testing.T) {
 				clientset.PrependReactor(verb, "secrets", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New(verb) })
 			}
 			refuse("get")
-			require.NoError(t, f.Back(clientset))
+			require.NoError(t, f.BackClientset(clientset))
 			refuse("list")
 
 			assert.EqualError(t, failure(clientset.CoreV1().Secrets("default").Get(f.ctx, "s", get)), "get")
@@ -55,7 +55,7 @@ func TestABackedClientsetKeepsItsObjectsReactorsAndActions(t *testing.T) {
 func TestEachActionReachesTheCluster(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		clientset := clientfake.NewClientset()
-		require.NoError(t, f.Back(clientset))
+		require.NoError(t, f.BackClientset(clientset))
 		pods, deployments := clientset.CoreV1().Pods("default"), clientset.AppsV1().Deployments("default")
 		w := must(pods.Watch(f.ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=n1"}))
 		defer w.Stop()
@@ -87,7 +87,7 @@ func TestEachActionReachesTheCluster(t *testing.T) {
 func TestAnInformerRunsOnABackedClientset(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		clientset := clientfake.NewClientset()
-		require.NoError(t, f.Back(clientset))
+		require.NoError(t, f.BackClientset(clientset))
 		factory := informers.NewSharedInformerFactory(clientset, 0)
 		cached := factory.Core().V1().ConfigMaps().Lister()
 		inform(t, factory)
@@ -105,6 +105,6 @@ func TestAWatchReactorFromClientGoIsNotTakenForTheStockOne(t *testing.T) {
 		notInlined := []func(watch.Interface, error) clienttesting.WatchReactionFunc{clienttesting.DefaultWatchReactor}
 		clientset.PrependWatchReactor(resource, notInlined[0](mine, nil))
 	}
-	require.NoError(t, start(t).Back(clientset))
+	require.NoError(t, start(t).BackClientset(clientset))
 	assert.Same(t, mine, must(clientset.CoreV1().Pods("default").Watch(t.Context(), all)))
 }

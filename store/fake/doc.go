@@ -15,7 +15,7 @@
 //
 // A test can make requests fail ([Cluster.Inject]), disturb watches
 // ([Cluster.HoldWatches]) and see what was asked ([Cluster.Requests]). One
-// written for client-go's fake clientset needs only [Cluster.Back].
+// written for client-go's fake clientset needs only [Cluster.BackClientset].
 //
 // Importing the package removes the pause from apimachinery's HandleError, which
 // would last for decades in a bubble.

@@ -113,6 +113,11 @@ func TestTheCommandMovesDataEachWay(t *testing.T) {
 	expectOutput("Backed up /logbook/", onEtcd("backup", "third")...)
 	expectOutput(must(run("events", "first", "-A")), "events", "third", "-A")
 
+	encrypted := startEtcd(t, 1)
+	must(encrypted.client(t).Put(t.Context(), "/registry/secrets/ns/a", "k8s:enc:aesgcm:v1:key:"))
+	expectOutput("Imported 1 object", "import", "secrets", "--etcd-servers", encrypted.endpoints()[0])
+	expectOutput("no known resource", "stats", "secrets")
+
 	for cause, args := range map[string][]string{
 		"needs a prefix that has none": onEtcd("restore", "second"),
 		"must be new or empty":         onEtcd("import", "second"),

@@ -43,8 +43,7 @@ func (s *Store) CommitBulk(ctx context.Context, ops []engine.Op, added map[strin
 				return fmt.Errorf("the key prefixes %q and %q overlap", prefix, other)
 			}
 		}
-		encoded, _ := json.Marshal(d) // strings and booleans always marshal
-		txn.Meta = append(txn.Meta, engine.MetaOp{Expect: entry, Value: encoded})
+		txn.Meta = append(txn.Meta, engine.MetaOp{Expect: entry, Value: CatalogueEntry(prefix, d).Value})
 	}
 	_, err := s.engine.Commit(ctx, txn)
 	return err
