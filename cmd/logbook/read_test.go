@@ -19,6 +19,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -65,11 +66,11 @@ func TestStats(t *testing.T) {
 func TestMirroredEventsShowTheirSource(t *testing.T) {
 	dir := build(t, func(db *store.DB) {
 		e := event("east.a", "web", "BackOff", "Warning", longAgo)
-		e.Labels = map[string]string{sourceLabel: "east"}
+		e.Labels = map[string]string{mirror.SourceLabel: "east"}
 		must(must(series.New(db, series.Config{})).Core().Create(t.Context(), e))
 	})
 	assert.Regexp(t, `^LAST SEEN +SOURCE +NAMESPACE .*\n\S+ +east +prod `, logbook(t, "events", dir, "-A"))
-	assert.Empty(t, logbook(t, "events", dir, "-A", "-l", sourceLabel+"=west"))
+	assert.Empty(t, logbook(t, "events", dir, "-A", "-l", mirror.SourceLabel+"=west"))
 }
 
 func TestEncryptedResources(t *testing.T) {

@@ -60,11 +60,11 @@ func startExampleServer(t *testing.T, program string, flags []string) *kubernete
 	config := must(clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig")))
 	config.QPS = -1
 	client := kubernetes.NewForConfigOrDie(config)
-	require.Eventually(t, func() bool { return probe(t, client, "/readyz") == nil }, patience, 20*time.Millisecond)
+	require.Eventually(t, func() bool { return askHealth(t, client, "/readyz") == nil }, patience, 20*time.Millisecond)
 	return client
 }
 
-func probe(t *testing.T, client *kubernetes.Clientset, path string) error {
+func askHealth(t *testing.T, client *kubernetes.Clientset, path string) error {
 	return client.RESTClient().Get().AbsPath(path).Do(t.Context()).Error()
 }
 
@@ -80,11 +80,11 @@ func TestTheExampleServerRunsAsReplicas(t *testing.T) {
 
 	cluster.members[0].Server.HardStop()
 	cluster.stop(0)
-	assert.ErrorContains(t, probe(t, a, "/readyz"), "[-]logbook-readiness failed")
-	assert.NoError(t, probe(t, a, "/livez"))
+	assert.ErrorContains(t, askHealth(t, a, "/readyz"), "[-]logbook-readiness failed")
+	assert.NoError(t, askHealth(t, a, "/livez"))
 
 	cluster.start(0)
-	require.Eventually(t, func() bool { return probe(t, a, "/readyz") == nil }, patience, 20*time.Millisecond)
+	require.Eventually(t, func() bool { return askHealth(t, a, "/readyz") == nil }, patience, 20*time.Millisecond)
 	require.NoError(t, a.CoreV1().Namespaces().Delete(ctx, "prod", metav1.DeleteOptions{}))
 	assert.Equal(t, watch.Deleted, model.Next(t, w).Type)
 }
@@ -116,7 +116,7 @@ func TestTheCommandMovesDataEachWay(t *testing.T) {
 	encrypted := startEtcd(t, 1)
 	must(encrypted.client(t).Put(t.Context(), "/registry/secrets/ns/a", "k8s:enc:aesgcm:v1:key:"))
 	expectOutput("Imported 1 object", "import", "secrets", "--etcd-servers", encrypted.endpoints()[0])
-	expectOutput("no known resource", "stats", "secrets")
+	expectOutput("leaving out 1 object", "stats", "secrets")
 
 	for cause, args := range map[string][]string{
 		"needs a prefix that has none": onEtcd("restore", "second"),
