@@ -156,7 +156,7 @@ func ExampleCollection_ListWatch() {
 func ExampleRestore() {
 	ctx := context.Background()
 	root, _ := os.MkdirTemp("", "example")
-	defer os.RemoveAll(root)
+	defer func() { _ = os.RemoveAll(root) }()
 	backup, dir := filepath.Join(root, "backup"), filepath.Join(root, "restored")
 
 	lost, _ := store.OpenMemory()
