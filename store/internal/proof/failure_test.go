@@ -17,6 +17,7 @@ import (
 func failNth(t *testing.T, nth int, cause error) (reached bool) {
 	t.Helper()
 	r, p, ctx := newRig(t.TempDir()), newPromises(), t.Context()
+	r.options.SegmentBytes = fewSteps
 	var failed operation
 	var seen int
 	r.intercept = func(op operation) error {
@@ -28,7 +29,7 @@ func failNth(t *testing.T, nth int, cause error) (reached bool) {
 	}
 	var unknown bool
 	use := func(db database) error {
-		err := db.advance(ctx, scale(8, 40), p)
+		err := db.advance(ctx, scale(8, 26), p)
 		if err == nil {
 			return nil
 		}

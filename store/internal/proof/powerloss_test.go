@@ -35,7 +35,7 @@ func recordLife(t *testing.T, random *rand.Rand, checkpointBytes, openings int) 
 	var recording sync.Mutex
 	var promised moment
 	syncsToFailure := 0
-	r.options.CheckpointBytes = checkpointBytes
+	r.options.SegmentBytes, r.options.CheckpointBytes = fewSteps, checkpointBytes
 	r.intercept = func(op operation) (err error) {
 		recording.Lock()
 		defer recording.Unlock()
@@ -72,7 +72,7 @@ func TestPowerLossAtEverySyncLosesNothingThatWasPromised(t *testing.T) {
 	random, r := newRandom(), newRig(t.TempDir())
 	var syncs, losses int
 	for i := range scale(1, 4) {
-		l := recordLife(t, random, []int{never, 4 << 10}[i%2], scale(3, 6))
+		l := recordLife(t, random, []int{never, fewSteps}[i%2], scale(3, 6))
 		d := drive{synced: l.born, unsynced: map[string][]operation{}}
 		for n, m := range l.moments {
 			if !m.isSync() {

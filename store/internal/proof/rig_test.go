@@ -22,6 +22,8 @@ const (
 	// never is a CheckpointBytes at which only a full journal, a compaction or
 	// a close makes a checkpoint, so that one writer's I/O has one order.
 	never = 1 << 30
+	// fewSteps is a SegmentBytes at which both journal files fill between two compactions.
+	fewSteps = 2 << 10
 )
 
 var dataFiles = []string{archiveName, "journal-0", "journal-1"}
