@@ -141,7 +141,7 @@ func testNoStarvation(t *testing.T, cluster *etcdCluster) {
 		}
 	})
 	flood.Wait()
-	assert.EqualValues(t, floodCounts.Load()+each*2, must(busy.events.Get(ctx, "ns", "hot")).Count)
+	assert.Equal(t, floodCounts.Load()+each*2, must(busy.events.Get(ctx, "ns", "hot")).Count)
 	config := cluster.config(t)
 	assert.Eventually(t, func() bool { busy.update("hot"); return countKeys(t, config, "turns/") == 0 }, patience, time.Millisecond)
 }

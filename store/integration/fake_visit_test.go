@@ -122,7 +122,7 @@ func (v *visit) show(method, path, body string) *answer {
 }
 
 // glance notes the code and some fields, for an answer with defaults or wording of the server's own.
-func (v *visit) glance(method, path, body string, fields ...string) *answer {
+func (v *visit) glance(method, path, body string, fields ...string) {
 	a := v.ask(method, path, body)
 	picked := map[string]any{}
 	for _, field := range append(fields, "reason") {
@@ -131,7 +131,6 @@ func (v *visit) glance(method, path, body string, fields ...string) *answer {
 		}
 	}
 	v.note("%s %s %.70s: %d %s", method, strings.Split(path, "?")[0], v.maskText(body), a.code, v.mask(picked))
-	return a
 }
 
 // watch returns a function that notes the stream's next events and ends it.
