@@ -22,7 +22,7 @@ demo:
 	go run ./examples/quickstart $(if $(EVENTS),"$(EVENTS)")
 
 test:
-	$(call in_each_module,go test $(TESTFLAGS) ./...)
+	$(call in_each_module,go test -timeout 30m $(TESTFLAGS) ./...)
 
 # The tests that need kubectl, kube-apiserver and kube-controller-manager on PATH.
 test-kubernetes:
