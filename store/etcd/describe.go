@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"path"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,9 +15,10 @@ import (
 
 // describe makes a catalogue from what imported objects say of themselves, so that
 // they can be read before a server has opened them. It passes over those it cannot read.
+// The records must be in order of key.
 func describe(records []*record.Record) (catalogue []record.Meta) {
 	var described string // the last prefix
-	for _, r := range slices.SortedFunc(slices.Values(records), func(a, b *record.Record) int { return strings.Compare(a.Key, b.Key) }) {
+	for _, r := range records {
 		if described != "" && strings.HasPrefix(r.Key, described) {
 			continue
 		}

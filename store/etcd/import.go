@@ -33,8 +33,8 @@ func Import(ctx context.Context, from Config, dir string) (objects int, err erro
 	if len(contents.Records) == 0 {
 		return 0, fmt.Errorf("etcd has no key under %q: pass the apiserver's --etcd-prefix", from.Prefix)
 	}
+	contents.Meta = describe(contents.Records) // while they are still in etcd's order
 	numberApart(contents)
-	contents.Meta = describe(contents.Records)
 	if err := disk.Write(dir, contents.Image()); err != nil {
 		return 0, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/logbook/logbook/store/internal/filelock"
 	"github.com/logbook/logbook/store/internal/journal"
 	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/record"
 )
 
 const (
@@ -22,7 +23,10 @@ const (
 	unfinishedName = "logbook.db.new"
 )
 
-var journalNames = [2]string{"journal-0", "journal-1"}
+var (
+	journalNames = [2]string{"journal-0", "journal-1"}
+	dataNames    = []string{archiveName, journalNames[0], journalNames[1]}
+)
 
 // directory is the files of one database.
 type directory struct {
@@ -82,14 +86,23 @@ func (d directory) create() error {
 	if err := syncDir(d.path); err != nil {
 		return err
 	}
+	if err := d.writeJournal(id, record.EmptyState()); err != nil {
+		return err
+	}
+	if err := syncDir(d.path); err != nil {
+		return err
+	}
+	return os.Rename(unfinished, d.file(archiveName))
+}
+
+// writeJournal makes an empty journal that needs a checkpoint at state.
+func (d directory) writeJournal(id record.ID, state record.State) (err error) {
 	files, err := d.openJournalFiles(os.O_RDWR | os.O_CREATE | os.O_TRUNC)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(journal.Create(files, id, 0), files[0].Close(), files[1].Close(), syncDir(d.path)); err != nil {
-		return err
-	}
-	return os.Rename(unfinished, d.file(archiveName))
+	defer func() { err = errors.Join(err, files[0].Close(), files[1].Close()) }()
+	return journal.Create(files, id, state.Seq)
 }
 
 func (d directory) openJournalFiles(flag int) (files [2]journal.File, err error) {
@@ -113,7 +126,7 @@ func (d directory) missing(name string) error {
 }
 
 func (d directory) size() (total int64) {
-	for _, name := range append(journalNames[:], archiveName) {
+	for _, name := range dataNames {
 		if info, err := os.Stat(d.file(name)); err == nil {
 			total += info.Size()
 		}

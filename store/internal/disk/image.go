@@ -12,7 +12,6 @@ import (
 
 	"github.com/logbook/logbook/store/internal/archive"
 	"github.com/logbook/logbook/store/internal/filelock"
-	"github.com/logbook/logbook/store/internal/journal"
 	"github.com/logbook/logbook/store/internal/record"
 )
 
@@ -87,16 +86,6 @@ func (d directory) writeFiles(id record.ID, image record.Image) error {
 		return err
 	}
 	return archive.Write(partial, id, image)
-}
-
-// writeJournal makes an empty journal that needs a checkpoint at state.
-func (d directory) writeJournal(id record.ID, state record.State) (err error) {
-	files, err := d.openJournalFiles(os.O_RDWR | os.O_CREATE | os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, files[0].Close(), files[1].Close()) }()
-	return journal.Create(files, id, state.Seq)
 }
 
 func remove(path string) error {

@@ -91,12 +91,7 @@ func (l *Log) Load(visit record.Visitor) (record.State, error) {
 		return record.State{}, err
 	}
 	for _, g := range l.pending.groups {
-		for _, r := range g.Records {
-			visit.Record(r)
-		}
-		for _, m := range g.Meta {
-			visit.Meta(m)
-		}
+		g.Visit(visit)
 	}
 	if l.dir.ReadOnly {
 		return l.state, nil

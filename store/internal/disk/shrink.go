@@ -12,8 +12,6 @@ import (
 // shrunkName is the directory, within the database's, where smaller files are made.
 const shrunkName = "shrink"
 
-var dataNames = []string{archiveName, journalNames[0], journalNames[1]}
-
 // OpenExisting is [Open] that creates no database.
 func OpenExisting(path string, options Options) (*Log, error) {
 	path, err := filepath.Abs(path)
