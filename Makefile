@@ -36,7 +36,7 @@ test-install:
 
 # The fault proofs at length, and then every fuzz target.
 soak:
-	go test $(TESTFLAGS) -v -count 1 -timeout 2h ./store/internal/proof -soak -seed $(SOAK_SEED)
+	go test $(TESTFLAGS) -v -count 1 -timeout 2h ./store/internal/testing/proof -soak -seed $(SOAK_SEED)
 	set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' *); do \
 		for target in $$(sed -n 's/^func \(Fuzz[[:alnum:]_]*\).*/\1/p' $$file); do \
 			go test -C $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s -timeout 2h; \

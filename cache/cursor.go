@@ -84,7 +84,8 @@ func (c *Cursor[T]) Position() (through rv.Version, atHead bool) {
 	c.ring.mu.Lock()
 	defer c.ring.mu.Unlock()
 
-	if atHead = c.parkedAt != notParked; atHead {
+	atHead = c.parkedAt != notParked
+	if atHead {
 		c.advance(c.ring.head)
 	}
 	return c.position, atHead
@@ -119,7 +120,8 @@ func (c *Cursor[T]) Close() {
 		t.parked = t.parked[:last]
 		c.parkedAt = notParked
 	}
-	if t.cursors--; t.cursors == 0 {
+	t.cursors--
+	if t.cursors == 0 {
 		delete(c.ring.topics, t.name)
 	}
 }

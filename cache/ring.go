@@ -7,7 +7,7 @@
 // off the ring is told so, and can seek back on once its owner has read the gap
 // from somewhere else.
 //
-// The package does no I/O. Its only goroutine is a brief one, to wake a crowd.
+// The package does no I/O. Its only goroutine is a brief one, to wake many cursors.
 package cache
 
 import (
@@ -46,16 +46,22 @@ type Limits struct {
 type Ring[T any] struct {
 	limits Limits
 
-	mu      sync.Mutex // guards the rest, and the state of every cursor
-	slots   []Entry[T]
-	first   int // the slot of the oldest entry
-	count   int
-	bytes   int
-	base    rv.Version // the ring holds every entry after base
-	head    rv.Version
-	topics  map[string]*topic[T]
-	crowd   []*Cursor[T] // unparked, and yet to be signalled
-	rousing bool         // a goroutine is seeing to the crowd
+	// mu guards the rest, and the state of every cursor. No other lock is taken under it.
+	mu sync.Mutex
+	// slots is circular: count entries from first on, in ascending order of
+	// version. They are exactly those published in (base, head].
+	slots []Entry[T]
+	first int
+	count int
+	bytes int // the sum of their sizes
+	base  rv.Version
+	head  rv.Version
+
+	// No entry after a parked cursor's position touches its topic. Any other
+	// open cursor has been signalled, or is in pendingWakeups.
+	topics         map[string]*topic[T]
+	pendingWakeups []*Cursor[T] // unparked, and yet to be signalled
+	waking         bool         // wakeInBatches is running
 }
 
 // topic gathers the open cursors that follow one topic.
@@ -102,7 +108,7 @@ func (r *Ring[T]) Skip(to rv.Version) {
 	for _, t := range r.topics {
 		r.wake(t, r.head)
 	}
-	r.restart(to)
+	r.reset(to)
 }
 
 // Clear drops every entry, and frees their memory. A cursor that had yet to
@@ -110,10 +116,10 @@ func (r *Ring[T]) Skip(to rv.Version) {
 func (r *Ring[T]) Clear() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.restart(r.head)
+	r.reset(r.head)
 }
 
-func (r *Ring[T]) restart(after rv.Version) {
+func (r *Ring[T]) reset(after rv.Version) {
 	r.slots, r.first, r.count, r.bytes = nil, 0, 0, 0
 	r.base, r.head = after, after
 }
@@ -157,7 +163,8 @@ func (r *Ring[T]) grow() {
 
 // at returns the i-th oldest entry.
 func (r *Ring[T]) at(i int) *Entry[T] {
-	if i += r.first; i >= len(r.slots) {
+	i += r.first
+	if i >= len(r.slots) {
 		i -= len(r.slots)
 	}
 	return &r.slots[i]
@@ -190,36 +197,36 @@ func (r *Ring[T]) wake(t *topic[T], quietThrough rv.Version) {
 	for i, c := range t.parked {
 		c.parkedAt = notParked
 		c.advance(quietThrough)
-		if i < wakeAtOnce && !r.rousing {
+		if i < wakeBatchSize && !r.waking {
 			c.signal()
 		} else {
-			r.crowd = append(r.crowd, c)
+			r.pendingWakeups = append(r.pendingWakeups, c)
 		}
 	}
 	clear(t.parked)
 	t.parked = t.parked[:0]
-	if len(r.crowd) > 0 && !r.rousing {
-		r.rousing = true
-		go r.rouse()
+	if len(r.pendingWakeups) > 0 && !r.waking {
+		r.waking = true
+		go r.wakeInBatches()
 	}
 }
 
-const wakeAtOnce = 16
+const wakeBatchSize = 16
 
-// rouse signals the crowd a few at a time. All at once, they would fill the run
+// wakeInBatches signals the pending cursors a few at a time. All at once, they would fill the run
 // queues ahead of the publisher, and each find just one more entry for the cost
 // of waking. This way the publisher goes on, and the later ones read a batch.
-func (r *Ring[T]) rouse() {
+func (r *Ring[T]) wakeInBatches() {
 	for more := true; more; runtime.Gosched() {
 		r.mu.Lock()
-		few := r.crowd[:min(len(r.crowd), wakeAtOnce)]
-		r.crowd, more = r.crowd[len(few):], len(few) > 0
-		r.rousing = more
+		batch := r.pendingWakeups[:min(len(r.pendingWakeups), wakeBatchSize)]
+		r.pendingWakeups, more = r.pendingWakeups[len(batch):], len(batch) > 0
+		r.waking = more
 		r.mu.Unlock()
 
-		for _, c := range few {
+		for _, c := range batch {
 			c.signal()
 		}
-		clear(few)
+		clear(batch)
 	}
 }

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 
@@ -42,16 +41,14 @@ func (f Format) String() string {
 	return fmt.Sprintf("format %d", int(f))
 }
 
-var (
-	protobufMagic = []byte("k8s\x00")
-	cborMagic     = []byte{0xd9, 0xd9, 0xf7}
-)
+// These only recognize, so they need no scheme.
+var protobufRecognizer, cborRecognizer = protobuf.NewSerializer(nil, nil), cbor.NewSerializer(nil, nil)
 
 func formatOf(data []byte) Format {
-	switch {
-	case bytes.HasPrefix(data, protobufMagic):
+	if isProtobuf, _, _ := protobufRecognizer.RecognizesData(data); isProtobuf {
 		return Protobuf
-	case bytes.HasPrefix(data, cborMagic):
+	}
+	if isCBOR, _, _ := cborRecognizer.RecognizesData(data); isCBOR {
 		return CBOR
 	}
 	return JSON

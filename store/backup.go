@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/logbook/logbook/store/internal/disk"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/record"
-	"github.com/logbook/logbook/store/internal/restore"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/mvcc/backup"
 )
 
 // Backup copies the database as it is now, with its history, into dir, which
@@ -15,8 +15,8 @@ import (
 //
 // The copy opens with [ReadOnly]. To serve from it, call [Restore].
 func (db *DB) Backup(ctx context.Context, dir string) error {
-	return db.engine().Copy(ctx, engine.WithHistory, func(image record.Image) error {
-		return disk.Write(dir, restore.AsBackup(image, db.engine().Now()))
+	return db.store().Records().WithImage(ctx, mvcc.WithHistory, func(image record.Image) error {
+		return disk.Write(dir, backup.Mark(image, db.store().Tasks().Now()))
 	})
 }
 
@@ -37,6 +37,6 @@ type RestoreOptions struct {
 // The clock is enough if the lost database's versions never ran ahead of it, which
 // takes a million changes a second, a clock set back, or a higher minimum before.
 // If even the backup is ahead of it, Restore demands a minimum.
-func Restore(ctx context.Context, backup, dir string, options RestoreOptions) error {
-	return restore.From(ctx, backup, options.Minimum, options.Now, func(image record.Image) error { return disk.Write(dir, image) })
+func Restore(ctx context.Context, backupDir, dir string, options RestoreOptions) error {
+	return backup.Restore(ctx, backupDir, options.Minimum, options.Now, func(image record.Image) error { return disk.Write(dir, image) })
 }

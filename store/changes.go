@@ -9,7 +9,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // Change is one thing that happened to one object.
@@ -45,11 +45,11 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 	if err != nil {
 		return err
 	}
-	head, err := c.store.Engine().Head(ctx)
+	head, err := c.store.Records().Head(ctx)
 	if err != nil {
 		return err
 	}
-	for stored, err := range c.handle.Resource.Changes(ctx, engine.Scope{Key: prefix}, after.Revision(), head) {
+	for stored, err := range c.handle.Resource.Changes(ctx, mvcc.Scope{Key: prefix}, after.Revision(), head) {
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 	return nil
 }
 
-func (c *Collection[T]) decodeChange(ctx context.Context, stored engine.Change) (Change[T], error) {
+func (c *Collection[T]) decodeChange(ctx context.Context, stored mvcc.Change) (Change[T], error) {
 	change := Change[T]{Type: watch.Added, Time: time.UnixMicro(stored.Time)}
 	if stored.Prev != nil {
 		previous, err := c.handle.Private(ctx, stored.Prev)

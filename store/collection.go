@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,7 +13,9 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
+	"github.com/logbook/logbook/store/internal/objects/decodecache"
 )
 
 // Collection is the objects of one resource, as the Go type T.
@@ -21,8 +23,8 @@ import (
 // Methods that take a namespace want it empty for a cluster-scoped resource.
 // For a namespaced one, an empty namespace in a list or a watch means all.
 type Collection[T codec.Object] struct {
-	store    *object.Store
-	handle   *object.Handle
+	store    *objects.Store
+	handle   *objects.Handle
 	resource Resource[T]
 	group    string
 }
@@ -39,8 +41,9 @@ func NewCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 }
 
 func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T], error) {
-	if db == nil || db.engine() == nil {
-		return nil, errors.New("it needs a DB from Open or OpenMemory")
+	s, err := objects.Unbox(db)
+	if err != nil {
+		return nil, err
 	}
 	version, err := resource.complete()
 	if err != nil {
@@ -58,15 +61,25 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 	if resource.Codec == nil {
 		resource.Codec = typed
 	}
-	handle, err := db.store().NewHandle(context.Background(), object.Layout{
+	handle, err := s.NewHandle(context.Background(), objects.Layout{
 		Prefix: resource.KeyPrefix,
-		Description: object.Description{
+		Description: catalogue.Description{
 			Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
 		},
-		Codec:   untyped[T]{resource.Codec, typed.Empty},
-		Indexes: resource.indexes(),
+		Codec:    untyped[T]{resource.Codec, typed.Empty},
+		Decoding: decodingOf(resource.Codec),
+		Indexes:  resource.indexes(),
 	})
-	return &Collection[T]{store: db.store(), handle: handle, resource: resource, group: version.Group}, err
+	return &Collection[T]{store: s, handle: handle, resource: resource, group: version.Group}, err
+}
+
+// decodingOf lets the collections of one type and kind share their decoded objects,
+// unless the codec is the user's own. The format is no part of it, as each is read.
+func decodingOf[T codec.Object](c Codec[T]) decodecache.Decoding {
+	if standard, ok := c.(*codec.Codec[T]); ok && standard != nil {
+		return decodecache.Decoding{GoType: reflect.TypeFor[T](), Kind: standard.Empty().GetObjectKind().GroupVersionKind()}
+	}
+	return decodecache.Decoding{}
 }
 
 // untyped is a codec as the object layer takes it.
@@ -105,7 +118,7 @@ func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, re
 	if err != nil {
 		return none, err
 	}
-	r, err := c.store.Engine().Get(ctx, key, oldest.Revision())
+	r, err := c.store.Records().Get(ctx, key, oldest.Revision())
 	if err != nil {
 		return none, err
 	}

@@ -8,27 +8,28 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/disk"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/base/opaque"
+	"github.com/logbook/logbook/store/internal/log"
+	"github.com/logbook/logbook/store/internal/log/disk"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // DB is a database. Its objects are reached through a [Collection].
-type DB object.Store // so that the packages under store, and no others, can convert it
-
-func (db *DB) store() *object.Store {
-	return (*object.Store)(db)
+type DB struct {
+	dbBox
 }
 
-func (db *DB) engine() *engine.Engine {
-	return db.store().Engine()
+type dbBox = opaque.Box[*objects.Store]
+
+func (db *DB) store() *objects.Store {
+	return opaque.Get(db)
 }
 
 // Open opens the database in dir, creating both if need be. It checks all the
 // data, and recovers from a crash. It never waits for another process: see
 // [ErrInUse].
 func Open(dir string, options ...Option) (*DB, error) {
-	config, err := configure(options)
+	config, err := objects.Configure(objects.DefaultConfig(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -36,39 +37,44 @@ func Open(dir string, options ...Option) (*DB, error) {
 		return nil, errors.New("the directory is empty: pass a path, or call OpenMemory")
 	}
 	diskOptions := disk.DefaultOptions()
-	diskOptions.ReadOnly, diskOptions.Logger = config.ReadOnly, config.Logger
-	log, err := disk.Open(dir, diskOptions)
+	diskOptions.ReadOnly, diskOptions.Reporter = config.ReadOnly, config.Reporter
+	diskLog, err := disk.Open(dir, diskOptions)
 	if err != nil {
 		return nil, err
 	}
-	return open(log, config)
+	return open(diskLog, config)
 }
 
 // OpenMemory opens an empty database that touches no file. It behaves as one on
 // disk does, and runs inside testing/synctest.
 func OpenMemory(options ...Option) (*DB, error) {
-	config, err := configure(options)
+	config, err := objects.Configure(objects.DefaultConfig(), options)
 	if err != nil {
 		return nil, err
 	}
-	return open(engine.NewMemoryLog(), config)
+	return open(log.NewMemory(), config)
 }
 
-func open(log engine.Log, config object.Config) (*DB, error) {
-	s, err := object.Open(log, config)
-	return (*DB)(s), err
+func open(commitLog log.Log, config objects.Config) (*DB, error) {
+	s, err := objects.Open(commitLog, config)
+	if err != nil {
+		return nil, err
+	}
+	db := new(DB)
+	opaque.Set(db, s)
+	return db, nil
 }
 
 // Close finishes the writes under way, ends all watches and stops every
 // goroutine of the DB. A watch just closes, with no ERROR event, so its reader
 // can resume after the next Open. Closing twice does nothing.
 func (db *DB) Close() error {
-	return db.engine().Close()
+	return db.store().Close()
 }
 
 // ResourceVersion returns the version of the database as it is now.
 func (db *DB) ResourceVersion(ctx context.Context) (string, error) {
-	head, err := db.engine().Head(ctx)
+	head, err := db.store().Records().Head(ctx)
 	return rv.FromRevision(head).String(), err
 }
 
@@ -84,5 +90,5 @@ func (db *DB) Compact(ctx context.Context, resourceVersion string) error {
 	if floor.IsZero() {
 		return apierrors.NewBadRequest(fmt.Sprintf("cannot compact to %q: pass a resourceVersion that the store returned", resourceVersion))
 	}
-	return db.engine().Compact(ctx, floor.Revision())
+	return db.store().Compact(ctx, floor.Revision())
 }

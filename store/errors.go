@@ -1,28 +1,28 @@
 package store
 
 import (
-	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
 // Causes that the API's status reasons do not tell apart. Test them with errors.Is.
 var (
 	// ErrClosed is the 503 for any use of a closed DB.
-	ErrClosed = problem.ErrClosed
+	ErrClosed = errs.ErrClosed
 	// ErrReadOnly is the 405 for a write to a DB opened with [ReadOnly].
-	ErrReadOnly = problem.ErrReadOnly
+	ErrReadOnly = errs.ErrReadOnly
 	// ErrFull is the 507 for a write past [WithSizeLimit].
-	ErrFull = problem.ErrFull
+	ErrFull = errs.ErrFull
 	// ErrUnknownOutcome is the 500 for a write that was under way when its
 	// context ended, the disk failed or etcd fell silent. It may yet take effect,
 	// once, so let a retry depend on the version that you read. Any other error
 	// from a write means that nothing was written.
-	ErrUnknownOutcome = problem.ErrUnknownOutcome
+	ErrUnknownOutcome = errs.ErrUnknownOutcome
 
 	// ErrInUse says that another DB, in this process or not, has the directory open.
-	ErrInUse = problem.ErrInUse
+	ErrInUse = errs.ErrInUse
 	// ErrDamaged says that a file, which the error names, is missing or does not
 	// hold what was written to it.
-	ErrDamaged = problem.ErrDamaged
+	ErrDamaged = errs.ErrDamaged
 	// ErrNewerFormat says that a later release of Logbook wrote the directory.
-	ErrNewerFormat = problem.ErrNewerFormat
+	ErrNewerFormat = errs.ErrNewerFormat
 )

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -53,7 +53,9 @@ func inMemory(t *testing.T, options ...store.Option) *fixture {
 
 func onDisk(t *testing.T, options ...store.Option) *fixture {
 	t.Helper()
-	return (&fixture{t: t, dir: t.TempDir(), options: options, resource: eventResource()}).open()
+	dir := t.TempDir()
+	storetest.CleanupDir(t, dir)
+	return (&fixture{t: t, dir: dir, options: options, resource: eventResource()}).open()
 }
 
 // onBoth runs test in memory and on disk.
@@ -74,7 +76,7 @@ func (f *fixture) open() *fixture {
 	f.t.Helper()
 	db, err := openDB(f.dir, f.options...)
 	require.NoError(f.t, err)
-	f.t.Cleanup(func() { assert.NoError(f.t, db.Close()) })
+	storetest.Cleanup(f.t, db)
 	f.db = db
 	f.events, err = store.NewCollection(db, f.resource)
 	require.NoError(f.t, err)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // List is a snapshot of a collection, or a page of one.
@@ -52,7 +52,7 @@ func (c *Collection[T]) List(ctx context.Context, namespace string, opts metav1.
 	}
 	page, err := c.handle.List(ctx, query)
 	if err != nil {
-		return nil, c.offerLatest(err, namespace, query)
+		return nil, c.addContinueToken(err, namespace, query)
 	}
 	version := rv.FromRevision(page.Rev)
 	list := &List[T]{
@@ -86,13 +86,13 @@ func (c *Collection[T]) All(ctx context.Context, namespace string, opts metav1.L
 	}
 }
 
-func (c *Collection[T]) query(namespace string, opts metav1.ListOptions) (object.Query, error) {
+func (c *Collection[T]) query(namespace string, opts metav1.ListOptions) (objects.Query, error) {
 	request, err := rv.ForList(opts)
 	if err != nil {
-		return object.Query{}, err
+		return objects.Query{}, err
 	}
 	selection, err := c.selection(namespace, opts)
-	query := object.Query{Selection: selection, Rev: request.Version.Revision(), Exact: request.Exact, Limit: opts.Limit}
+	query := objects.Query{Selection: selection, Rev: request.Version.Revision(), Exact: request.Exact, Limit: opts.Limit}
 	if request.Start != "" {
 		query.Start = c.join(namespace, request.Start)
 	}
@@ -103,9 +103,9 @@ func (c *Collection[T]) token(version rv.Version, namespace, start string) strin
 	return rv.Token{Version: version, Start: strings.TrimPrefix(start, c.join(namespace, ""))}.String()
 }
 
-// offerLatest adds to the 410 of a continued list a token that goes on with the
+// addContinueToken adds to the 410 of a continued list a token that goes on with the
 // latest state, for a caller who can do without one snapshot.
-func (c *Collection[T]) offerLatest(err error, namespace string, query object.Query) error {
+func (c *Collection[T]) addContinueToken(err error, namespace string, query objects.Query) error {
 	var status *apierrors.StatusError
 	if query.Start != "" && apierrors.IsResourceExpired(err) && errors.As(err, &status) {
 		status.ErrStatus.Message += ", or use the continue token in this status to get the rest from the latest state"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/disk"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk"
 )
 
 var databaseFiles = []string{"logbook.db", "journal-0", "journal-1"}

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/testing/model"
 )
 
 func TestTheStoreAgreesWithTheModel(t *testing.T) {

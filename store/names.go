@@ -5,12 +5,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // key returns the key of the object that a call names. A bad name is a 400.
 func (c *Collection[T]) key(namespace, name string) (string, error) {
-	if problem := object.NameProblem(name); problem != "" {
+	if problem := catalogue.NameProblem(name); problem != "" {
 		return "", apierrors.NewBadRequest(fmt.Sprintf("invalid name %.64q: %s", name, problem))
 	}
 	if problem := c.namespaceProblem(namespace); problem != "" {

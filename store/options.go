@@ -7,50 +7,53 @@ import (
 	"time"
 
 	"github.com/logbook/logbook/cache"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/base/opaque"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Option sets up a DB. Options are not stored: pass them to each Open.
-type Option object.Option
-
-func option(apply func(*object.Config), err error) Option {
-	return Option(object.NewOption(apply, err))
+type Option struct {
+	optionBox
 }
 
-func configure(options []Option) (object.Config, error) {
-	config := object.DefaultConfig()
-	for _, o := range options {
-		if err := object.Option(o).ApplyTo(&config); err != nil {
-			return config, err
+type optionBox = opaque.Box[objects.Option]
+
+// option returns the option that calls apply or, if err is not nil, fails.
+func option(apply func(*objects.Config), err error) (o Option) {
+	opaque.Set[objects.Option](&o, func(config *objects.Config) error {
+		if err == nil {
+			apply(config)
 		}
-	}
-	return config, nil
+		return err
+	})
+	return o
 }
 
 // ReadOnly opens an existing database without altering its directory. Nothing
 // expires and nothing is compacted. Readers can share a directory with each
 // other, but not with a writer.
 func ReadOnly() Option {
-	return option(func(c *object.Config) { c.ReadOnly = true }, nil)
+	return option(func(c *objects.Config) { c.ReadOnly = true }, nil)
 }
 
 // AllowBackup lets a tool open a backup for writing, which is otherwise refused.
 // It stays a backup. Never serve clients from one: see [Restore].
 func AllowBackup() Option {
-	return option(func(c *object.Config) { c.AllowBackup = true }, nil)
+	return option(func(c *objects.Config) { c.AllowBackup = true }, nil)
 }
 
 // WithRetention sets how long a replaced or deleted version is kept, at least,
 // if the limits on size allow. The default is 5 minutes.
 func WithRetention(age time.Duration) Option {
-	return option(func(c *object.Config) { c.Retention = age }, positive("WithRetention", age))
+	return option(func(c *objects.Config) { c.Retention = age }, positive("WithRetention", age))
 }
 
 // WithHistoryLimit compacts whenever [Stats.HistoryBytes] passes the limit,
 // however young the history is. By default only [WithSizeLimit] bounds it.
 func WithHistoryLimit(bytes int64) Option {
-	return option(func(c *object.Config) { c.HistoryLimit = bytes }, positive("WithHistoryLimit", bytes))
+	return option(func(c *objects.Config) { c.HistoryLimit = bytes }, positive("WithHistoryLimit", bytes))
 }
 
 // WithSizeLimit bounds live objects and history together. History is compacted
@@ -58,23 +61,23 @@ func WithHistoryLimit(bytes int64) Option {
 // limit, creates and updates fail with [ErrFull]; deletes and compaction still
 // work. The default is 8 GiB.
 func WithSizeLimit(bytes int64) Option {
-	return option(func(c *object.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes))
+	return option(func(c *objects.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes))
 }
 
 // WithObjectLimit bounds the encoded size of an object. A larger one is a 413.
 // The default is 3 MiB, and the most is 32 MiB.
 func WithObjectLimit(bytes int) Option {
-	const most = engine.MaxTxnBytes / 2
+	const most = mvcc.MaxTxnBytes / 2
 	if bytes > most {
 		return option(nil, fmt.Errorf("WithObjectLimit needs a value of at most %d, not %d", most, bytes))
 	}
-	return option(func(c *object.Config) { c.ObjectLimit = bytes }, positive("WithObjectLimit", bytes))
+	return option(func(c *objects.Config) { c.ObjectLimit = bytes }, positive("WithObjectLimit", bytes))
 }
 
 // WithDecodedLimit bounds [Stats.DecodedBytes]. An object that does not fit is
 // decoded each time it is read. The default is 512 MiB.
 func WithDecodedLimit(bytes int64) Option {
-	return option(func(c *object.Config) { c.DecodedLimit = bytes }, positive("WithDecodedLimit", bytes))
+	return option(func(c *objects.Config) { c.DecodedLimit = bytes }, positive("WithDecodedLimit", bytes))
 }
 
 // WithRing bounds each resource's ring of recent changes. A watcher that is
@@ -82,7 +85,7 @@ func WithDecodedLimit(bytes int64) Option {
 // default is 8,192 changes and 16 MiB.
 func WithRing(changes, bytes int) Option {
 	return option(
-		func(c *object.Config) { c.Ring = cache.Limits{Entries: changes, Bytes: bytes} },
+		func(c *objects.Config) { c.Ring = cache.Limits{Entries: changes, Bytes: bytes} },
 		positive("WithRing", min(changes, bytes)),
 	)
 }
@@ -90,7 +93,7 @@ func WithRing(changes, bytes int) Option {
 // WithBookmarkInterval sets how often a watch that allows bookmarks gets one.
 // The default is a minute.
 func WithBookmarkInterval(interval time.Duration) Option {
-	return option(func(c *object.Config) { c.BookmarkInterval = interval }, positive("WithBookmarkInterval", interval))
+	return option(func(c *objects.Config) { c.BookmarkInterval = interval }, positive("WithBookmarkInterval", interval))
 }
 
 // Clock is a source of time. The clocks of k8s.io/utils/clock implement it.
@@ -105,7 +108,7 @@ func WithClock(clock Clock) Option {
 	if clock == nil {
 		return option(nil, errors.New("WithClock needs a clock, not nil"))
 	}
-	return option(func(c *object.Config) { c.Clock = clock }, nil)
+	return option(func(c *objects.Config) { c.Clock = clock }, nil)
 }
 
 // WithLogger sets where failures of background work are reported. The default
@@ -114,7 +117,7 @@ func WithLogger(logger *slog.Logger) Option {
 	if logger == nil {
 		return option(nil, errors.New("WithLogger needs a logger, not nil"))
 	}
-	return option(func(c *object.Config) { c.Logger = logger }, nil)
+	return option(func(c *objects.Config) { c.Reporter = tasks.NewReporter(logger) }, nil)
 }
 
 func positive[N ~int | ~int64](name string, value N) error {

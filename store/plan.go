@@ -14,11 +14,14 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
-// reader is what a plan reads through, so that the same rules serve a lone
+// A plan turns one call into a write: it reads the current object, applies the
+// rules of the call, and encodes the result. It runs again after a conflict.
+
+// reader gives a plan the current records, so that the same rules serve a lone
 // write and a transaction.
 type reader interface {
 	Context() context.Context
@@ -26,30 +29,30 @@ type reader interface {
 	Read(key string) (*record.Record, error)
 }
 
-func (c *Collection[T]) planCreate(read reader, obj T) (object.Write, error) {
+func (c *Collection[T]) planCreate(read reader, obj T) (objects.Write, error) {
 	obj, err := editable(obj)
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	if version := obj.GetResourceVersion(); version != "" {
-		return object.Write{}, apierrors.NewInternalError(fmt.Errorf(
+		return objects.Write{}, apierrors.NewInternalError(fmt.Errorf(
 			"resourceVersion should not be set on objects to be created: %q has %.64q; clear it, or call Update", obj.GetName(), version))
 	}
-	key, err := c.freeKey(read, obj)
+	key, err := c.newKey(read, obj)
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	if obj.GetUID() == "" {
 		obj.SetUID(uuid.NewUUID())
 	}
 	if obj.GetCreationTimestamp().Time.IsZero() {
-		obj.SetCreationTimestamp(metav1.NewTime(c.store.Engine().Now()))
+		obj.SetCreationTimestamp(metav1.NewTime(c.store.Tasks().Now()))
 	}
 	return c.planPut(read.Context(), key, nil, obj)
 }
 
-// freeKey returns the key of a new object, naming it if it asks for that.
-func (c *Collection[T]) freeKey(read reader, obj T) (string, error) {
+// newKey returns the key of a new object, naming it if it asks for that.
+func (c *Collection[T]) newKey(read reader, obj T) (string, error) {
 	const tries, maxBase, suffixLength = 8, 58, 5 // as kube-apiserver has them
 	base := obj.GetGenerateName()
 	generate := obj.GetName() == "" && base != ""
@@ -64,7 +67,8 @@ func (c *Collection[T]) freeKey(read reader, obj T) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if taken, err := read.Read(key); taken == nil {
+		taken, err := read.Read(key)
+		if taken == nil {
 			return key, err
 		}
 		if !generate || try == tries {
@@ -73,44 +77,44 @@ func (c *Collection[T]) freeKey(read reader, obj T) (string, error) {
 	}
 }
 
-func (c *Collection[T]) planUpdate(read reader, obj T) (object.Write, error) {
+func (c *Collection[T]) planUpdate(read reader, obj T) (objects.Write, error) {
 	obj, err := editable(obj)
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	if _, err := c.keyOf(obj); err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	r, current, err := c.existing(read, obj.GetNamespace(), obj.GetName())
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	return c.planReplace(read, r, identityOf(current), obj)
 }
 
-func (c *Collection[T]) planModify(read reader, namespace, name string, change func(T) error) (object.Write, error) {
+func (c *Collection[T]) planModify(read reader, namespace, name string, change func(T) error) (objects.Write, error) {
 	if change == nil {
-		return object.Write{}, apierrors.NewBadRequest("Modify needs a function, not nil")
+		return objects.Write{}, apierrors.NewBadRequest("Modify needs a function, not nil")
 	}
 	r, obj, err := c.existing(read, namespace, name)
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	was := identityOf(obj)
 	if err := change(obj); err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	if obj.GetNamespace() != namespace || obj.GetName() != name {
-		return object.Write{}, apierrors.NewBadRequest(fmt.Sprintf(
+		return objects.Write{}, apierrors.NewBadRequest(fmt.Sprintf(
 			"Modify cannot move %q to %q: create the one and delete the other", r.Key, c.join(obj.GetNamespace(), obj.GetName())))
 	}
 	return c.planReplace(read, r, was, obj)
 }
 
-func (c *Collection[T]) planReplace(read reader, r *record.Record, was identity, obj T) (object.Write, error) {
+func (c *Collection[T]) planReplace(read reader, r *record.Record, was identity, obj T) (objects.Write, error) {
 	version, err := rv.Parse(obj.GetResourceVersion())
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
 	var given metav1.Preconditions
 	if !version.IsZero() {
@@ -119,17 +123,18 @@ func (c *Collection[T]) planReplace(read reader, r *record.Record, was identity,
 	if uid := obj.GetUID(); uid != "" {
 		given.UID = &uid
 	}
-	if err := c.require(&given, was); err != nil {
-		return object.Write{}, err
+	if err := c.checkPreconditions(&given, was); err != nil {
+		return objects.Write{}, err
 	}
 	obj.SetUID(was.uid)
 	obj.SetCreationTimestamp(was.created)
 	return c.planPut(read.Context(), r.Key, r, obj)
 }
 
-func (c *Collection[T]) planPut(ctx context.Context, key string, current *record.Record, obj T) (w object.Write, err error) {
+func (c *Collection[T]) planPut(ctx context.Context, key string, current *record.Record, obj T) (w objects.Write, err error) {
 	if c.resource.Admit != nil {
-		if obj, err = c.admit(ctx, key, current, obj); err != nil {
+		obj, err = c.admit(ctx, key, current, obj)
+		if err != nil {
 			return w, err
 		}
 	}
@@ -152,15 +157,15 @@ func (c *Collection[T]) admit(ctx context.Context, key string, current *record.R
 	return obj, err
 }
 
-func (c *Collection[T]) planDelete(read reader, namespace, name string, preconditions *metav1.Preconditions) (object.Write, error) {
+func (c *Collection[T]) planDelete(read reader, namespace, name string, preconditions *metav1.Preconditions) (objects.Write, error) {
 	r, last, err := c.existing(read, namespace, name)
 	if err != nil {
-		return object.Write{}, err
+		return objects.Write{}, err
 	}
-	if err := c.require(preconditions, identityOf(last)); err != nil {
-		return object.Write{}, err
+	if err := c.checkPreconditions(preconditions, identityOf(last)); err != nil {
+		return objects.Write{}, err
 	}
-	return object.Delete(r, last), nil
+	return objects.Delete(r, last), nil
 }
 
 // existing returns a record and a private copy of its object, or a 404.
@@ -194,7 +199,7 @@ func identityOf(obj metav1.Object) identity {
 	return identity{obj.GetName(), obj.GetResourceVersion(), obj.GetUID(), obj.GetCreationTimestamp()}
 }
 
-func (c *Collection[T]) require(want *metav1.Preconditions, is identity) error {
+func (c *Collection[T]) checkPreconditions(want *metav1.Preconditions, is identity) error {
 	switch {
 	case want == nil:
 	case want.UID != nil && *want.UID != is.uid:

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/logbook/logbook/codec"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/secondary"
 )
 
 // Resource describes a collection. APIVersion and Name are all that it needs.
@@ -71,7 +71,7 @@ const (
 	namespaceField = "metadata.namespace"
 )
 
-// complete checks r, fills in its defaults, and parts it from the caller's maps and slices.
+// complete checks r, fills in its defaults, and copies what it shares with the caller's maps and slices.
 func (r *Resource[T]) complete() (schema.GroupVersion, error) {
 	version, err := schema.ParseGroupVersion(r.APIVersion)
 	if err != nil || version.Version == "" || version.Group != "" && len(validation.IsDNS1123Subdomain(version.Group)) > 0 {
@@ -131,7 +131,7 @@ func (r *Resource[T]) fieldNames() string {
 }
 
 // indexes returns those of the fields, then those of the labels.
-func (r *Resource[T]) indexes() (indexes []object.Index) {
+func (r *Resource[T]) indexes() (indexes []secondary.Index) {
 	for _, name := range r.IndexedFields {
 		value := r.Fields[name]
 		indexes = append(indexes, func(obj runtime.Object) (string, error) { return value(obj.(T)), nil })

@@ -10,20 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/objects/secondary"
 )
 
 // selection turns a namespace and selectors into the least work that serves them.
-func (c *Collection[T]) selection(namespace string, opts metav1.ListOptions) (object.Selection, error) {
+func (c *Collection[T]) selection(namespace string, opts metav1.ListOptions) (objects.Selection, error) {
 	if _, err := c.prefix(namespace); err != nil {
-		return object.Selection{}, err
+		return objects.Selection{}, err
 	}
 	byLabel, byField, err := c.parseSelectors(opts)
 	if err != nil {
-		return object.Selection{}, err
+		return objects.Selection{}, err
 	}
-	s := object.Selection{Scope: c.scope(namespace, byField), Term: c.term(byLabel, byField)}
+	s := objects.Selection{Scope: c.scope(namespace, byField), Term: c.term(byLabel, byField)}
 	if !byLabel.Empty() || !byField.Empty() {
 		s.Match = c.matcher(byLabel, byField.Requirements())
 	}
@@ -54,27 +55,27 @@ func (c *Collection[T]) parseSelectors(opts metav1.ListOptions) (labels.Selector
 }
 
 // scope narrows by name and namespace, which can be told from the key alone.
-func (c *Collection[T]) scope(namespace string, byField fields.Selector) engine.Scope {
+func (c *Collection[T]) scope(namespace string, byField fields.Selector) mvcc.Scope {
 	if namespace == "" && !c.resource.ClusterScoped {
 		namespace, _ = byField.RequiresExactMatch(namespaceField)
 	}
 	name, _ := byField.RequiresExactMatch(nameField)
 	if name != "" && (namespace != "" || c.resource.ClusterScoped) {
-		return engine.Scope{Key: c.join(namespace, name), Single: true}
+		return mvcc.Scope{Key: c.join(namespace, name), Single: true}
 	}
-	return engine.Scope{Key: c.join(namespace, ""), Name: name}
+	return mvcc.Scope{Key: c.join(namespace, ""), Name: name}
 }
 
 // term picks the first index of which the selectors require one value.
-func (c *Collection[T]) term(byLabel labels.Selector, byField fields.Selector) *object.Term {
+func (c *Collection[T]) term(byLabel labels.Selector, byField fields.Selector) *secondary.Term {
 	for i, name := range c.resource.IndexedFields {
 		if value, ok := byField.RequiresExactMatch(name); ok {
-			return &object.Term{Index: i, Value: value}
+			return &secondary.Term{Index: i, Value: value}
 		}
 	}
 	for i, key := range c.resource.IndexedLabels {
 		if value, ok := byLabel.RequiresExactMatch(key); ok {
-			return &object.Term{Index: len(c.resource.IndexedFields) + i, Value: value}
+			return &secondary.Term{Index: len(c.resource.IndexedFields) + i, Value: value}
 		}
 	}
 	return nil

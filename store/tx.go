@@ -7,7 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/logbook/logbook/codec"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/base/opaque"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Transact runs fn and commits what it wrote through [Collection.In], all or
@@ -24,29 +25,40 @@ func (db *DB) Transact(ctx context.Context, fn func(*Tx) error) error {
 	if fn == nil {
 		return apierrors.NewBadRequest("Transact needs a function, not nil")
 	}
-	return db.store().Transact(ctx, func(tx *object.Tx) error { return fn((*Tx)(tx)) })
+	return db.store().Transact(ctx, func(inside *objects.Tx) error {
+		tx := new(Tx)
+		opaque.Set(tx, inside)
+		return fn(tx)
+	})
 }
 
 // Tx is a transaction. It is for one goroutine, until the function given to
 // [DB.Transact] returns.
-type Tx object.Tx
+type Tx struct {
+	txBox
+}
+
+type txBox = opaque.Box[*objects.Tx]
 
 // TxCollection is a collection within a transaction. Its methods are those of
 // [Collection]. An object that a write returns gets its resourceVersion when
 // the transaction commits.
 type TxCollection[T codec.Object] struct {
 	collection *Collection[T]
-	tx         *object.Tx
+	tx         *objects.Tx
 }
 
 // In returns the collection as tx sees it.
 func (c *Collection[T]) In(tx *Tx) TxCollection[T] {
-	return TxCollection[T]{c, (*object.Tx)(tx)}
+	if tx == nil {
+		return TxCollection[T]{collection: c} // whose methods name the mistake
+	}
+	return TxCollection[T]{c, opaque.Get(tx)}
 }
 
 // Get is [Collection.Get]. The commit requires that the object be unchanged, or still absent.
 func (t TxCollection[T]) Get(namespace, name string) (T, error) {
-	if err := t.tx.Usable(t.collection.store); err != nil {
+	if err := t.tx.CheckOpen(t.collection.store); err != nil {
 		var none T
 		return none, err
 	}
@@ -56,23 +68,23 @@ func (t TxCollection[T]) Get(namespace, name string) (T, error) {
 
 // Create is [Collection.Create].
 func (t TxCollection[T]) Create(obj T) (T, error) {
-	return t.write(func(read reader) (object.Write, error) { return t.collection.planCreate(read, obj) })
+	return t.write(func(read reader) (objects.Write, error) { return t.collection.planCreate(read, obj) })
 }
 
 // Update is [Collection.Update].
 func (t TxCollection[T]) Update(obj T) (T, error) {
-	return t.write(func(read reader) (object.Write, error) { return t.collection.planUpdate(read, obj) })
+	return t.write(func(read reader) (objects.Write, error) { return t.collection.planUpdate(read, obj) })
 }
 
 // Delete is [Collection.Delete].
 func (t TxCollection[T]) Delete(namespace, name string, preconditions *metav1.Preconditions) (T, error) {
-	return t.write(func(read reader) (object.Write, error) {
+	return t.write(func(read reader) (objects.Write, error) {
 		return t.collection.planDelete(read, namespace, name, preconditions)
 	})
 }
 
-func (t TxCollection[T]) write(plan func(reader) (object.Write, error)) (none T, err error) {
-	if err := t.tx.Usable(t.collection.store); err != nil {
+func (t TxCollection[T]) write(plan func(reader) (objects.Write, error)) (none T, err error) {
+	if err := t.tx.CheckOpen(t.collection.store); err != nil {
 		return none, err
 	}
 	w, err := plan(t.tx)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Watch sends the changes after opts.ResourceVersion, as kube-apiserver would.
@@ -33,7 +33,7 @@ func (c *Collection[T]) Watch(ctx context.Context, namespace string, opts metav1
 	if err != nil {
 		return nil, err
 	}
-	query := object.WatchQuery{Selection: selection, Watch: request, Bookmarks: opts.AllowWatchBookmarks}
+	query := objects.WatchQuery{Selection: selection, Watch: request, Bookmarks: opts.AllowWatchBookmarks}
 	if seconds := opts.TimeoutSeconds; seconds != nil && *seconds > 0 {
 		query.Timeout = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
 	}

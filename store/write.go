@@ -5,14 +5,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Create stores a new object and returns it as stored. It fills in the UID and
 // the creation time if they are empty, and the name if there is a generateName.
 // The object must have no resourceVersion.
 func (c *Collection[T]) Create(ctx context.Context, obj T) (T, error) {
-	return c.write(ctx, func(read reader) (object.Write, error) { return c.planCreate(read, obj) })
+	return c.write(ctx, func(read reader) (objects.Write, error) { return c.planCreate(read, obj) })
 }
 
 // Update replaces an object and returns it as stored. It is a 409 if obj has a
@@ -22,25 +22,25 @@ func (c *Collection[T]) Create(ctx context.Context, obj T) (T, error) {
 // If nothing differs, nothing happens: there is no new version, no watch event,
 // and the TTL runs on.
 func (c *Collection[T]) Update(ctx context.Context, obj T) (T, error) {
-	return c.write(ctx, func(read reader) (object.Write, error) { return c.planUpdate(read, obj) })
+	return c.write(ctx, func(read reader) (objects.Write, error) { return c.planUpdate(read, obj) })
 }
 
 // Modify reads an object, lets change alter it, and stores it as Update does.
 // If someone else writes first it starts again, so change may run many times.
 // An error from change is returned as it is.
 func (c *Collection[T]) Modify(ctx context.Context, namespace, name string, change func(T) error) (T, error) {
-	return c.write(ctx, func(read reader) (object.Write, error) { return c.planModify(read, namespace, name, change) })
+	return c.write(ctx, func(read reader) (objects.Write, error) { return c.planModify(read, namespace, name, change) })
 }
 
 // Delete removes an object at once, whatever finalizers it has, and returns its
 // last content with the version of the deletion. Preconditions may be nil; an
 // unmet one is a 409.
 func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, preconditions *metav1.Preconditions) (T, error) {
-	return c.write(ctx, func(read reader) (object.Write, error) { return c.planDelete(read, namespace, name, preconditions) })
+	return c.write(ctx, func(read reader) (objects.Write, error) { return c.planDelete(read, namespace, name, preconditions) })
 }
 
-func (c *Collection[T]) write(ctx context.Context, plan func(reader) (object.Write, error)) (none T, err error) {
-	w, err := c.store.Swap(ctx, func(read *object.Latest) (object.Write, error) { return plan(read) })
+func (c *Collection[T]) write(ctx context.Context, plan func(reader) (objects.Write, error)) (none T, err error) {
+	w, err := c.store.WriteWithRetry(ctx, func(read *objects.Latest) (objects.Write, error) { return plan(read) })
 	if err != nil {
 		return none, err
 	}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // Complete takes the place of rest.CompleteWithOptions for a registry that is to
@@ -66,9 +66,9 @@ type collectionRules[T codec.Object] struct {
 	store.Resource[T]
 }
 
-func (r collectionRules[T]) description() object.Description {
+func (r collectionRules[T]) description() catalogue.Description {
 	kind := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
-	return object.Description{Group: kind.Group, Version: kind.Version, Resource: r.Name, Kind: r.Kind, Namespaced: !r.ClusterScoped}
+	return catalogue.Description{Group: kind.Group, Version: kind.Version, Resource: r.Name, Kind: r.Kind, Namespaced: !r.ClusterScoped}
 }
 
 func (r collectionRules[T]) storageOptions(rest *registry.Store, getter generic.RESTOptionsGetter) (generic.RESTOptions, error) {

@@ -22,7 +22,8 @@ import (
 	"k8s.io/apiserver/pkg/util/feature"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Configure does for db what EtcdOptions.ApplyTo does for etcd: it sets
@@ -33,7 +34,8 @@ import (
 // Objects are encrypted as config.ResourceTransformers says, which
 // [WithEncryptionConfig] sets. Close db after the server has stopped.
 func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options ...Option) error {
-	if config == nil || !isOpened(db) || codec == nil {
+	inside, err := access.Store(db)
+	if err != nil || config == nil || codec == nil {
 		return errors.New("apistorage.Configure needs a config, a DB from Open or OpenMemory, and a codec")
 	}
 	s := settingsOf(options)
@@ -43,32 +45,28 @@ func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options
 		}
 	}
 	config.RESTOptionsGetter = &optionsGetter{server: config, codec: codec, settings: s, decorator: Decorator(db, options...)}
-	config.AddHealthChecks(healthz.NamedCheck("logbook", func(*http.Request) error { return health((*object.Store)(db)) }))
-	config.AddReadyzChecks(healthz.NamedCheck("logbook-readiness", func(r *http.Request) error { return readiness(r.Context(), (*object.Store)(db)) }))
+	config.AddHealthChecks(healthz.NamedCheck("logbook", func(*http.Request) error { return health(inside) }))
+	config.AddReadyzChecks(healthz.NamedCheck("logbook-readiness", func(r *http.Request) error { return readiness(r.Context(), inside) }))
 	return nil
 }
 
-func isOpened(db *store.DB) bool {
-	return db != nil && (*object.Store)(db).Engine() != nil
-}
-
 // health fails once the DB is closed, or needs reopening before it can write.
-func health(s *object.Store) error {
-	if err := s.Engine().Writable(context.Background()); !errors.Is(err, store.ErrReadOnly) {
+func health(s *objects.Store) error {
+	if err := s.Tasks().CheckWritable(context.Background()); !errors.Is(err, store.ErrReadOnly) {
 		return err
 	}
 	return nil
 }
 
 // readiness also fails while a log on etcd is out of reach, which no restart would cure.
-func readiness(ctx context.Context, s *object.Store) error {
+func readiness(ctx context.Context, s *objects.Store) error {
 	const patience = 2 * time.Second // as upstream's check of etcd has
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := health(s); err != nil {
 		return err
 	}
-	return s.Engine().CatchUp(ctx)
+	return s.Records().CatchUp(ctx)
 }
 
 func loadEncryption(config *server.Config, path string) error {

@@ -22,7 +22,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // Decorator returns what makes the storage of each resource, for the Decorator
@@ -37,14 +39,15 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 		config *storagebackend.ConfigForResource, resourcePrefix string, keyOf func(runtime.Object) (string, error),
 		newObject, _ func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
 	) (storage.Interface, factory.DestroyFunc, error) {
-		if !isOpened(db) || config == nil || config.Codec == nil || newObject == nil {
+		inside, err := access.Store(db)
+		if err != nil || config == nil || config.Codec == nil || newObject == nil {
 			return nil, nil, errors.New("the storage of a resource needs a DB from Open or OpenMemory, a config with a codec, and a newFunc")
 		}
 		if !strings.HasPrefix(resourcePrefix, "/") || resourcePrefix == "/" {
 			return nil, nil, fmt.Errorf(`the resource prefix is %q, and must be like "/pods"`, resourcePrefix)
 		}
 		s := &resourceStorage{
-			store:          (*object.Store)(db),
+			store:          inside,
 			resource:       config.GroupResource,
 			codec:          config.Codec,
 			root:           strings.TrimSuffix(path.Join("/", config.Prefix), "/"),
@@ -53,7 +56,7 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 			shareListItems: shareListItems,
 			namesCorrupt:   feature.DefaultFeatureGate.Enabled(features.AllowUnsafeMalformedObjectDeletion),
 		}
-		layout := object.Layout{
+		layout := objects.Layout{
 			Prefix:        s.root + s.resourcePrefix,
 			Description:   describe(config.GroupResource, newObject(), keyOf),
 			Authoritative: true, // etcd refuses no layout, and a CRD can come back as another kind
@@ -67,7 +70,6 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 		}
 		s.indexNames, layout.Indexes = indexesOf(triggers, indexers)
 
-		var err error
 		if s.handle, err = s.store.NewHandle(context.Background(), layout); err != nil {
 			return nil, nil, err
 		}
@@ -77,13 +79,13 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 
 // describer is the codec of a collection, which knows its resource better than a registry does.
 type describer interface {
-	description() object.Description
+	description() catalogue.Description
 }
 
 // describe finds out what it can for the catalogue. Only the key of an object tells the scope.
-func describe(resource schema.GroupResource, probe runtime.Object, keyOf func(runtime.Object) (string, error)) object.Description {
+func describe(resource schema.GroupResource, probe runtime.Object, keyOf func(runtime.Object) (string, error)) catalogue.Description {
 	kind := probe.GetObjectKind().GroupVersionKind()
-	d := object.Description{Group: resource.Group, Version: kind.Version, Resource: resource.Resource, Kind: kind.Kind, Namespaced: true}
+	d := catalogue.Description{Group: resource.Group, Version: kind.Version, Resource: resource.Resource, Kind: kind.Kind, Namespaced: true}
 	if d.Kind == "" {
 		d.Kind = reflect.Indirect(reflect.ValueOf(probe)).Type().Name()
 	}

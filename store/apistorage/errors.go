@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // The registry tests errors by their type, so none here is wrapped. Clients and
@@ -20,20 +20,20 @@ import (
 
 // storageError translates what the object layer reports of a codec or a transformer.
 func storageError(err error) error {
-	if unreadable, ok := errors.AsType[*object.UnreadableError](err); ok {
+	if unreadable, ok := errors.AsType[*objects.UnreadableError](err); ok {
 		if unreadable.InTransformer {
 			return storage.NewInternalError(unreadable.Err)
 		}
 		return unreadable.Err
 	}
-	if unstorable, ok := errors.AsType[*object.UnstorableError](err); ok {
+	if unstorable, ok := errors.AsType[*objects.UnstorableError](err); ok {
 		return unstorable.Err
 	}
 	return err
 }
 
 func listError(err error) error {
-	if unreadable, ok := errors.AsType[*object.UnreadableError](err); ok && unreadable.InTransformer {
+	if unreadable, ok := errors.AsType[*objects.UnreadableError](err); ok && unreadable.InTransformer {
 		return storage.NewInternalError(fmt.Errorf("unable to transform key %q: %w", unreadable.Key, unreadable.Err))
 	}
 	return storageError(err)
@@ -41,7 +41,7 @@ func listError(err error) error {
 
 // isCorruption tells an object that cannot be read from one that was not read in time.
 func isCorruption(err error) bool {
-	_, unreadable := errors.AsType[*object.UnreadableError](err)
+	_, unreadable := errors.AsType[*objects.UnreadableError](err)
 	return unreadable && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }
 
@@ -71,7 +71,7 @@ const maxCorruptObjects = 100
 
 // add reports whether the list should go on.
 func (c *corruptObjects) add(err error) bool {
-	unreadable, _ := errors.AsType[*object.UnreadableError](err)
+	unreadable, _ := errors.AsType[*objects.UnreadableError](err)
 	if !isCorruption(err) {
 		return false
 	}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/suite/upstream"
+	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.ListOptions, list runtime.Object) error {
@@ -47,12 +47,12 @@ func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.
 	return versioner.UpdateList(list, uint64(page.Rev), token, page.Remaining)
 }
 
-func (s *resourceStorage) query(prefix string, opts storage.ListOptions) (object.Query, error) {
+func (s *resourceStorage) query(prefix string, opts storage.ListOptions) (objects.Query, error) {
 	exactly, start, err := storage.ValidateListOptions(prefix, versioner, opts)
 	if err != nil {
-		return object.Query{}, err
+		return objects.Query{}, err
 	}
-	query := object.Query{Selection: s.selection(prefix, opts), Start: start, Limit: opts.Predicate.Limit}
+	query := objects.Query{Selection: s.selection(prefix, opts), Start: start, Limit: opts.Predicate.Limit}
 	if exactly > 0 {
 		query.Rev, query.Exact = exactly, true
 	} else if query.Rev, err = parseRevision(opts.ResourceVersion); err != nil {

@@ -11,14 +11,15 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/objects/secondary"
 )
 
 // indexesOf makes one set of indexes of a registry's triggers, which the cacher
 // uses for watches, and its indexers, which it uses for lists. Here each serves both.
-func indexesOf(triggers storage.IndexerFuncs, indexers *cache.Indexers) (names []string, indexes []object.Index) {
-	byName := map[string]object.Index{}
+func indexesOf(triggers storage.IndexerFuncs, indexers *cache.Indexers) (names []string, indexes []secondary.Index) {
+	byName := map[string]secondary.Index{}
 	if indexers != nil {
 		for name, valuesOf := range *indexers {
 			if valuesOf != nil {
@@ -41,7 +42,7 @@ func indexesOf(triggers storage.IndexerFuncs, indexers *cache.Indexers) (names [
 }
 
 // singleValued fails for an object with several values, which only makes lists scan.
-func singleValued(valuesOf cache.IndexFunc) object.Index {
+func singleValued(valuesOf cache.IndexFunc) secondary.Index {
 	return func(obj runtime.Object) (string, error) {
 		switch values, err := valuesOf(obj); {
 		case err != nil || len(values) == 0:
@@ -54,8 +55,8 @@ func singleValued(valuesOf cache.IndexFunc) object.Index {
 	}
 }
 
-func (s *resourceStorage) selection(key string, opts storage.ListOptions) object.Selection {
-	selection := object.Selection{Scope: engine.Scope{Key: key, Single: !opts.Recursive}}
+func (s *resourceStorage) selection(key string, opts storage.ListOptions) objects.Selection {
+	selection := objects.Selection{Scope: mvcc.Scope{Key: key, Single: !opts.Recursive}}
 	predicate := opts.Predicate
 	if predicate.Empty() {
 		return selection
@@ -78,17 +79,17 @@ func (s *resourceStorage) selection(key string, opts storage.ListOptions) object
 }
 
 // term picks the first index that the predicate both allows and wants one value of.
-func (s *resourceStorage) term(predicate storage.SelectionPredicate) *object.Term {
+func (s *resourceStorage) term(predicate storage.SelectionPredicate) *secondary.Term {
 	for _, field := range predicate.IndexFields {
 		value, exact := predicate.Field.RequiresExactMatch(field)
 		if i := slices.Index(s.indexNames, storage.FieldIndex(field)); exact && i >= 0 {
-			return &object.Term{Index: i, Value: value}
+			return &secondary.Term{Index: i, Value: value}
 		}
 	}
 	for _, label := range predicate.IndexLabels {
 		value, exact := predicate.Label.RequiresExactMatch(label)
 		if i := slices.Index(s.indexNames, storage.LabelIndex(label)); exact && i >= 0 {
-			return &object.Term{Index: i, Value: value}
+			return &secondary.Term{Index: i, Value: value}
 		}
 	}
 	return nil

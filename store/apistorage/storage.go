@@ -13,16 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/notify"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 var versioner = storage.APIObjectVersioner{}
 
 // resourceStorage implements storage.Interface.
 type resourceStorage struct {
-	store  *object.Store
-	handle *object.Handle
+	store  *objects.Store
+	handle *objects.Handle
 
 	resource       schema.GroupResource
 	codec          runtime.Codec
@@ -33,7 +34,7 @@ type resourceStorage struct {
 	shareListItems bool
 	namesCorrupt   bool // errors tell which objects could be deleted as corrupt
 
-	progress progressRequests
+	progress notify.Broadcast // of each RequestWatchProgress
 }
 
 func (s *resourceStorage) fullKey(key string, recursive bool) (string, error) {
@@ -50,7 +51,7 @@ func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetO
 	if err != nil {
 		return badVersion(err)
 	}
-	r, err := s.store.Engine().Get(ctx, fullKey, oldest)
+	r, err := s.store.Records().Get(ctx, fullKey, oldest)
 	switch {
 	case err != nil:
 		return err
@@ -113,7 +114,7 @@ func (s *resourceStorage) Stats(ctx context.Context) (storage.Stats, error) {
 	return storage.Stats{
 		ObjectCount:                     usage.Objects,
 		EstimatedAverageObjectSizeBytes: usage.ValueBytes / max(usage.Objects, 1),
-	}, s.store.Engine().Usable(ctx)
+	}, s.store.Tasks().CheckOpen(ctx)
 }
 
 // EnableResourceSizeEstimation has nothing to do: Stats always has the exact size.
@@ -126,13 +127,13 @@ func (s *resourceStorage) ReadinessCheck() error {
 }
 
 func (s *resourceStorage) GetCurrentResourceVersion(ctx context.Context) (uint64, error) {
-	head, err := s.store.Engine().Head(ctx)
+	head, err := s.store.Records().Head(ctx)
 	return uint64(head), err
 }
 
 // CompactRevision is 0 until the first compaction.
 func (s *resourceStorage) CompactRevision() int64 {
-	if floor := s.store.Engine().State().Floor; floor > record.FirstRev {
+	if floor := s.store.Records().State().Floor; floor > record.FirstRev {
 		return floor
 	}
 	return 0

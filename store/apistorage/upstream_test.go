@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/suite/upstream"
+	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 func TestUpstreamSuite(t *testing.T) {

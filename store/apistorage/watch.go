@@ -2,7 +2,6 @@ package apistorage
 
 import (
 	"context"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -10,7 +9,7 @@ import (
 	"k8s.io/apiserver/pkg/util/flowcontrol"
 
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.ListOptions) (watch.Interface, error) {
@@ -23,7 +22,7 @@ func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.Li
 		return nil, err
 	}
 	allowsBookmarks := opts.Predicate.AllowWatchBookmarks
-	query := object.WatchQuery{
+	query := objects.WatchQuery{
 		Selection: s.selection(fullKey, opts),
 		Watch:     rv.Watch{Version: rv.FromRevision(revision), InitialEvents: revision == 0},
 		Bookmarks: allowsBookmarks || opts.ProgressNotify,
@@ -32,42 +31,18 @@ func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.Li
 		query.InitialEvents, query.InitialEventsEnd = *send, *send && allowsBookmarks
 	}
 	if opts.ProgressNotify {
-		query.Nudge = s.progress.next
+		query.ProgressRequested = s.progress.Next
 	}
 	// Only an HTTP handler knows a CacheableObject. A reflector would discard it.
 	if info, ok := request.RequestInfoFrom(ctx); ok && info.Verb == "watch" {
 		query.Wrap = newCacheable
 	}
-	query.Begun = func() { flowcontrol.WatchInitialized(ctx) } // which frees its seat
+	query.Initialized = func() { flowcontrol.WatchInitialized(ctx) } // which frees its seat
 	return s.handle.Watch(ctx, query)
 }
 
 // RequestWatchProgress sends a bookmark to each watch that asked for ProgressNotify.
 func (s *resourceStorage) RequestWatchProgress(ctx context.Context) error {
-	s.progress.request()
-	return s.store.Engine().Usable(ctx)
-}
-
-type progressRequests struct {
-	mu        sync.Mutex
-	requested chan struct{} // nil while nobody waits
-}
-
-// next returns a channel that the next request closes.
-func (p *progressRequests) next() <-chan struct{} {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.requested == nil {
-		p.requested = make(chan struct{})
-	}
-	return p.requested
-}
-
-func (p *progressRequests) request() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.requested != nil {
-		close(p.requested)
-		p.requested = nil
-	}
+	s.progress.Notify()
+	return s.store.Tasks().CheckOpen(ctx)
 }

@@ -9,25 +9,25 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // plan makes the write that should follow current, which is nil if the key is absent.
-type plan func(fullKey string, current *record.Record) (object.Write, error)
+type plan func(fullKey string, current *record.Record) (objects.Write, error)
 
-// swap reads a key, plans and commits, until nobody comes between. No lock is
+// writeWithRetry reads a key, plans and commits, retrying on conflict. No lock is
 // held meanwhile, so a plan may call the storage. The caller's suggestion of
 // the current object is never needed, as reading it is as cheap.
-func (s *resourceStorage) swap(ctx context.Context, key string, out runtime.Object, plan plan) error {
+func (s *resourceStorage) writeWithRetry(ctx context.Context, key string, out runtime.Object, plan plan) error {
 	fullKey, err := s.fullKey(key, false)
 	if err != nil {
 		return err
 	}
-	w, err := s.store.Swap(ctx, func(latest *object.Latest) (object.Write, error) {
+	w, err := s.store.WriteWithRetry(ctx, func(latest *objects.Latest) (objects.Write, error) {
 		current, err := latest.Read(fullKey)
 		if err != nil {
-			return object.Write{}, err
+			return objects.Write{}, err
 		}
 		return plan(fullKey, current)
 	})
@@ -38,12 +38,12 @@ func (s *resourceStorage) swap(ctx context.Context, key string, out runtime.Obje
 }
 
 func (s *resourceStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
-	return s.swap(ctx, key, out, func(fullKey string, current *record.Record) (object.Write, error) {
+	return s.writeWithRetry(ctx, key, out, func(fullKey string, current *record.Record) (objects.Write, error) {
 		if version, err := versioner.ObjectResourceVersion(obj); err == nil && version != 0 {
-			return object.Write{}, storage.ErrResourceVersionSetOnCreate
+			return objects.Write{}, storage.ErrResourceVersionSetOnCreate
 		}
 		if current != nil {
-			return object.Write{}, storage.NewKeyExistsError(fullKey, 0)
+			return objects.Write{}, storage.NewKeyExistsError(fullKey, 0)
 		}
 		return s.put(ctx, fullKey, nil, obj, ttl)
 	})
@@ -55,7 +55,7 @@ func (s *resourceStorage) GuaranteedUpdate(
 	ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc, _ runtime.Object,
 ) error {
-	return s.swap(ctx, key, out, func(fullKey string, current *record.Record) (w object.Write, err error) {
+	return s.writeWithRetry(ctx, key, out, func(fullKey string, current *record.Record) (w objects.Write, err error) {
 		var obj runtime.Object
 		if current == nil && ignoreNotFound {
 			obj = s.handle.Codec.Empty()
@@ -76,9 +76,9 @@ func (s *resourceStorage) GuaranteedUpdate(
 	})
 }
 
-func (s *resourceStorage) put(ctx context.Context, fullKey string, current *record.Record, obj runtime.Object, ttlSeconds uint64) (object.Write, error) {
+func (s *resourceStorage) put(ctx context.Context, fullKey string, current *record.Record, obj runtime.Object, ttlSeconds uint64) (objects.Write, error) {
 	if err := versioner.PrepareObjectForStorage(obj); err != nil {
-		return object.Write{}, fmt.Errorf("PrepareObjectForStorage failed: %w", err)
+		return objects.Write{}, fmt.Errorf("PrepareObjectForStorage failed: %w", err)
 	}
 	w, err := s.handle.Put(ctx, fullKey, current, obj, time.Duration(min(ttlSeconds, math.MaxUint32))*time.Second)
 	return w, storageError(err)
@@ -102,7 +102,7 @@ func (s *resourceStorage) Delete(
 	if opts.ExpectTransformOrDecodeError {
 		return s.deleteCorrupt(ctx, key, preconditions, validate)
 	}
-	return s.swap(ctx, key, out, func(fullKey string, current *record.Record) (w object.Write, err error) {
+	return s.writeWithRetry(ctx, key, out, func(fullKey string, current *record.Record) (w objects.Write, err error) {
 		obj, err := s.existing(ctx, fullKey, current)
 		if err != nil {
 			return w, err
@@ -110,13 +110,13 @@ func (s *resourceStorage) Delete(
 		if err := preconditions.Check(fullKey, obj); err != nil {
 			return w, err
 		}
-		return object.Delete(current, obj.DeepCopyObject()), validate(ctx, obj)
+		return objects.Delete(current, obj.DeepCopyObject()), validate(ctx, obj)
 	})
 }
 
 // deleteCorrupt bypasses finalizers, so it deletes only what cannot be read.
 func (s *resourceStorage) deleteCorrupt(ctx context.Context, key string, preconditions *storage.Preconditions, validate storage.ValidateObjectFunc) error {
-	return s.swap(ctx, key, nil, func(fullKey string, current *record.Record) (w object.Write, err error) {
+	return s.writeWithRetry(ctx, key, nil, func(fullKey string, current *record.Record) (w objects.Write, err error) {
 		if current == nil {
 			return w, storage.NewKeyNotFoundError(fullKey, 0)
 		}
@@ -129,6 +129,6 @@ func (s *resourceStorage) deleteCorrupt(ctx context.Context, key string, precond
 		if err := preconditions.Check(fullKey, nil); err != nil { // which none can pass
 			return w, err
 		}
-		return object.Delete(current, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
+		return objects.Delete(current, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
 	})
 }

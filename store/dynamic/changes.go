@@ -13,7 +13,7 @@ import (
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // Change is one thing that happened to one object.
@@ -29,7 +29,7 @@ func Changes(ctx context.Context, db *store.DB, q Query, since string) iter.Seq2
 		if err != nil {
 			return err
 		}
-		after, err := s.revision(since, s.engine.State().Floor)
+		after, err := s.revision(since, s.records.State().Floor)
 		if err != nil {
 			return err
 		}
@@ -46,15 +46,15 @@ func History(ctx context.Context, db *store.DB, resource, namespace, name string
 		if err != nil {
 			return err
 		}
-		p, floor, found := s.parts[0], s.engine.State().Floor, false
+		p, floor, found := s.parts[0], s.records.State().Floor, false
 		if !p.scope.Single {
 			return badRequest("a history needs a name, and a namespace unless the resource is cluster-scoped")
 		}
-		for oldest, err := range s.engine.GetAt(ctx, floor, p.scope.Key) {
+		for oldest, err := range s.records.GetAt(ctx, floor, p.scope.Key) {
 			if err != nil {
 				return err
 			}
-			change, err := decodeChange(engine.Change{Record: oldest})
+			change, err := decodeChange(mvcc.Change{Record: oldest})
 			if found = true; err != nil || !yield(change) {
 				return err
 			}
@@ -72,8 +72,8 @@ func History(ctx context.Context, db *store.DB, resource, namespace, name string
 
 // strand is the changes of one resource, stopped at the next.
 type strand struct {
-	next engine.Change
-	pull func() (engine.Change, error, bool)
+	next mvcc.Change
+	pull func() (mvcc.Change, error, bool)
 }
 
 // advance leaves no record in next at the end.
@@ -86,7 +86,7 @@ func (s *strand) advance() (err error) {
 func (s *search) changes(ctx context.Context, after int64, yield func(Change) bool) error {
 	var strands []*strand
 	for _, p := range s.parts {
-		resource, err := s.engine.Resource(ctx, p.KeyPrefix)
+		resource, err := s.records.Resource(ctx, p.KeyPrefix)
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (s *search) changes(ctx context.Context, after int64, yield func(Change) bo
 	}
 }
 
-func decodeChange(stored engine.Change) (change Change, err error) {
+func decodeChange(stored mvcc.Change) (change Change, err error) {
 	change = Change{Type: watch.Added, Time: time.UnixMicro(stored.Time)}
 	if stored.PrevRev != 0 {
 		change.Type = watch.Modified

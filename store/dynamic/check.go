@@ -6,8 +6,9 @@ import (
 	"fmt"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // CheckReport counts the versions of objects, live or in history, that [Check] met.
@@ -28,7 +29,7 @@ func Check(ctx context.Context, db *store.DB) (CheckReport, error) {
 	}
 	var c checker
 	for _, r := range d.resources {
-		if err := c.checkResource(ctx, d.engine, r); err != nil {
+		if err := c.checkResource(ctx, d.records, r); err != nil {
 			return c.CheckReport, err
 		}
 	}
@@ -44,13 +45,13 @@ type checker struct {
 }
 
 // checkResource meets each version once: it is the one at the floor, or a later change.
-func (c *checker) checkResource(ctx context.Context, e *engine.Engine, r Resource) error {
-	resource, err := e.Resource(ctx, r.KeyPrefix)
+func (c *checker) checkResource(ctx context.Context, records objects.Records, r Resource) error {
+	resource, err := records.Resource(ctx, r.KeyPrefix)
 	if err != nil {
 		return err
 	}
-	scope, state := engine.Scope{Key: r.KeyPrefix}, e.State()
-	for stored, err := range e.Scan(ctx, scope, "", state.Floor, 0) {
+	scope, state := mvcc.Scope{Key: r.KeyPrefix}, records.State()
+	for stored, err := range records.Scan(ctx, scope, "", state.Floor, 0) {
 		if err != nil {
 			return err
 		}

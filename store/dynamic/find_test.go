@@ -13,13 +13,13 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 func TestNames(t *testing.T) {
 	db := open(t)
 	load(t, db, saved+"---"+octopusDefinition+"---"+octopus)
-	for prefix, d := range map[string]object.Description{
+	for prefix, d := range map[string]catalogue.Description{
 		"/registry/pods/":               {Resource: "pods", Kind: "Pod"},
 		"/copies/pods/":                 {Resource: "pods", Kind: "Pod"},
 		"/registry/metrics.test/pods/":  {Group: "metrics.test", Version: "v1", Resource: "pods", Kind: "PodMetrics"},

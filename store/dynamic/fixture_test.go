@@ -14,8 +14,9 @@ import (
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -42,13 +43,13 @@ func collection[T codec.Object](t *testing.T, db *store.DB, r store.Resource[T],
 }
 
 // plant stores raw values, by the rest of their keys, as any writer might have.
-func plant(t *testing.T, db *store.DB, prefix string, d object.Description, values map[string]string) {
+func plant(t *testing.T, db *store.DB, prefix string, d catalogue.Description, values map[string]string) {
 	t.Helper()
-	var ops []engine.Op
+	var ops []mvcc.Op
 	for key, value := range values {
-		ops = append(ops, engine.Op{Action: engine.Put, Key: prefix + key, Value: []byte(value)})
+		ops = append(ops, mvcc.Op{Action: mvcc.Put, Key: prefix + key, Value: []byte(value)})
 	}
-	require.NoError(t, (*object.Store)(db).CommitBulk(t.Context(), ops, map[string]object.Description{prefix: d}))
+	require.NoError(t, storetest.Inside(db).CommitBulk(t.Context(), ops, map[string]catalogue.Description{prefix: d}))
 }
 
 func named(namespace, name string) metav1.ObjectMeta {

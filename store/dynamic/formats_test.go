@@ -14,7 +14,7 @@ import (
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 func TestEveryFormatIsReadAndWritten(t *testing.T) {
@@ -47,7 +47,7 @@ func TestEveryFormatIsReadAndWritten(t *testing.T) {
 
 func TestMixedVersionsWithNoneInTheCatalogue(t *testing.T) {
 	db := open(t)
-	plant(t, db, "/registry/example.com/widgets/", object.Description{Group: "example.com", Resource: "widgets", Kind: "Widget"}, map[string]string{
+	plant(t, db, "/registry/example.com/widgets/", catalogue.Description{Group: "example.com", Resource: "widgets", Kind: "Widget"}, map[string]string{
 		"a": `{"apiVersion":"example.com/v2","kind":"Widget","metadata":{"name":"a"}}`,
 		"b": `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"b"}}`,
 	})
@@ -77,7 +77,7 @@ func TestOldDefinitionsComeAsV1(t *testing.T) {
 
 func TestWhatCannotBeRead(t *testing.T) {
 	db := open(t)
-	plant(t, db, "/registry/secrets/", object.Description{Resource: "secrets", Kind: "Secret", Namespaced: true, Encrypted: true},
+	plant(t, db, "/registry/secrets/", catalogue.Description{Resource: "secrets", Kind: "Secret", Namespaced: true, Encrypted: true},
 		map[string]string{"a/a": "k8s:enc:aesgcm:v1:key:..."})
 	_, err := dynamic.Open(t.Context(), db, "secrets")
 	assert.ErrorContains(t, err, "secrets are encrypted")
@@ -90,7 +90,7 @@ func TestWhatCannotBeRead(t *testing.T) {
 	_, err = collect(dynamic.Objects(t.Context(), db, dynamic.Query{Resources: []string{"gadgets"}}))
 	assert.ErrorContains(t, err, "the protobuf of example.com/v1 Gadget, which is not built into Kubernetes")
 
-	plant(t, db, "/own/", object.Description{Resource: "things", Kind: "Thing"}, map[string]string{"a": "<thing/>", "b": "k8s:enc:..."})
+	plant(t, db, "/own/", catalogue.Description{Resource: "things", Kind: "Thing"}, map[string]string{"a": "<thing/>", "b": "k8s:enc:..."})
 	load(t, db, configMap("a", "1"))
 	_, err = tryImport(t, db, configMap("a", "2"), dynamic.ImportOptions{Replace: true})
 	require.NoError(t, err)
@@ -98,7 +98,7 @@ func TestWhatCannotBeRead(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, dynamic.CheckReport{Decoded: 2, Skipped: 4}, report)
 
-	plant(t, db, "/bad/", object.Description{Resource: "faults", Kind: "Fault"}, map[string]string{"a": `{"kind":`, "b": "k8s\x00\xff", "c": "\xd9\xd9\xf7\xff"})
+	plant(t, db, "/bad/", catalogue.Description{Resource: "faults", Kind: "Fault"}, map[string]string{"a": `{"kind":`, "b": "k8s\x00\xff", "c": "\xd9\xd9\xf7\xff"})
 	require.NoError(t, db.Compact(t.Context(), db.Stats().Revision.String()))
 	report, err = dynamic.Check(t.Context(), db)
 	assert.ErrorContains(t, err, `"/bad/b"`)
@@ -112,7 +112,7 @@ func FuzzStoredValue(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		db := open(t)
-		plant(t, db, "/things/", object.Description{Resource: "things", Kind: "Thing"}, map[string]string{"a": value})
+		plant(t, db, "/things/", catalogue.Description{Resource: "things", Kind: "Thing"}, map[string]string{"a": value})
 		if found, err := collect(dynamic.Objects(t.Context(), db, dynamic.Query{LabelSelector: "!absent"})); err != nil {
 			assert.ErrorContains(t, err, "/things/a")
 		} else {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // ImportOptions set up an [Import]. The zero value is the safest.
@@ -59,7 +59,7 @@ func Import(ctx context.Context, db *store.DB, entries iter.Seq2[Entry, error], 
 	if err != nil {
 		return ImportReport{}, err
 	}
-	if err := d.engine.Writable(ctx); err != nil {
+	if err := d.tasks.CheckWritable(ctx); err != nil {
 		return ImportReport{}, err
 	}
 	if entries == nil || options.TTL < 0 {
@@ -101,7 +101,7 @@ func (im *importer) run(ctx context.Context, entries iter.Seq2[Entry, error]) (e
 		return err
 	}
 	err = im.store.CommitBulk(ctx, ops, added)
-	if errors.Is(err, engine.ErrConflict) {
+	if errors.Is(err, mvcc.ErrConflict) {
 		return apierrors.NewConflict(schema.GroupResource{Resource: "objects"}, "of the import", errors.New("another writer changed some meanwhile; try again"))
 	}
 	return err

@@ -5,12 +5,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // place gives each batch its resource, and returns the new ones by key prefix.
-func (im *importer) place() (map[string]object.Description, error) {
-	added := map[string]object.Description{}
+func (im *importer) place() (map[string]catalogue.Description, error) {
+	added := map[string]catalogue.Description{}
 	for _, it := range im.items {
 		b := it.batch
 		if b.resource.KeyPrefix != "" {

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // plan returns one operation for each object, in the order of their last entries.
-func (im *importer) plan(ctx context.Context) ([]engine.Op, error) {
+func (im *importer) plan(ctx context.Context) ([]mvcc.Op, error) {
 	last := make(map[string]*item, len(im.items))
 	for _, it := range im.items {
 		names := &metav1.ObjectMeta{Namespace: im.namespaceOf(it), Name: it.name}
@@ -27,7 +27,7 @@ func (im *importer) plan(ctx context.Context) ([]engine.Op, error) {
 	}
 	im.report.Superseded = int64(len(im.items) - len(last))
 
-	ops := make([]engine.Op, 0, len(last))
+	ops := make([]mvcc.Op, 0, len(last))
 	for _, it := range im.items {
 		key := im.keyOf(it)
 		if last[key] != it {
@@ -36,13 +36,13 @@ func (im *importer) plan(ctx context.Context) ([]engine.Op, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		current := im.engine.Peek(key)
+		current := im.records.Peek(key)
 		action, err := im.decide(it, current)
 		if err != nil {
 			return nil, it.fault(err)
 		}
-		op := engine.Op{Action: action, Key: key, Expect: current.Revision()}
-		if action == engine.Put {
+		op := mvcc.Op{Action: action, Key: key, Expect: current.Revision()}
+		if action == mvcc.Put {
 			op.Value, op.Expiry = it.data, im.deadline()
 		}
 		ops = append(ops, op)
@@ -54,7 +54,7 @@ func (im *importer) deadline() int64 {
 	if im.options.TTL == 0 {
 		return 0
 	}
-	return im.engine.Now().Add(im.options.TTL).UnixMicro()
+	return im.tasks.Now().Add(im.options.TTL).UnixMicro()
 }
 
 func (im *importer) namespaceOf(it *item) string {
@@ -69,7 +69,7 @@ func (im *importer) keyOf(it *item) string {
 }
 
 // decide says what to do with an item, given the record at its key or nil, and counts it.
-func (im *importer) decide(it *item, current *record.Record) (engine.Action, error) {
+func (im *importer) decide(it *item, current *record.Record) (mvcc.Action, error) {
 	var stored *unstructured.Unstructured
 	if current != nil {
 		stored, _ = decode(current.Value) // an unreadable object differs, and can be replaced
@@ -80,22 +80,22 @@ func (im *importer) decide(it *item, current *record.Record) (engine.Action, err
 	switch {
 	case current == nil && it.deleted:
 		im.report.Gone++
-		return engine.Check, nil
+		return mvcc.Check, nil
 	case current == nil:
 		im.report.Created++
-		return engine.Put, im.checkVersion(it)
+		return mvcc.Put, im.checkVersion(it)
 	case !it.deleted && isSame(it.data, stored):
 		im.report.Unchanged++
-		return engine.Check, nil
+		return mvcc.Check, nil
 	case !im.options.Replace:
 		return 0, apierrors.NewConflict(it.batch.resource.groupResource(), it.name,
 			errors.New("it is already stored, and the import would change or delete it"))
 	case it.deleted:
 		im.report.Deleted++
-		return engine.Delete, nil
+		return mvcc.Delete, nil
 	}
 	im.report.Replaced++
-	return engine.Put, im.checkVersion(it)
+	return mvcc.Put, im.checkVersion(it)
 }
 
 // complete gives an item the namespace, UID and creation time that it lacks.
@@ -112,7 +112,7 @@ func (im *importer) complete(it *item, stored *unstructured.Unstructured) error 
 	}
 	obj.SetNamespace(im.namespaceOf(it))
 	obj.SetUID(cmp.Or(obj.GetUID(), stored.GetUID(), uuid.NewUUID()))
-	obj.SetCreationTimestamp(cmp.Or(obj.GetCreationTimestamp(), stored.GetCreationTimestamp(), metav1.NewTime(im.engine.Now())))
+	obj.SetCreationTimestamp(cmp.Or(obj.GetCreationTimestamp(), stored.GetCreationTimestamp(), metav1.NewTime(im.tasks.Now())))
 	it.data, err = encode(obj)
 	return err
 }

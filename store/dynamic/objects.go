@@ -22,7 +22,7 @@ func Objects(ctx context.Context, db *store.DB, q Query) iter.Seq2[*unstructured
 			return err
 		}
 		for _, p := range s.parts {
-			for stored, err := range s.engine.Scan(ctx, p.scope, "", s.at, 0) {
+			for stored, err := range s.records.Scan(ctx, p.scope, "", s.at, 0) {
 				if err != nil {
 					return err
 				}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // Open returns the collection of the resource that [Find] finds. It lasts as long
@@ -45,7 +45,7 @@ func storedVersion(ctx context.Context, db *store.DB, r Resource) (string, error
 	if err != nil {
 		return "", err
 	}
-	for stored, err := range d.engine.Scan(ctx, engine.Scope{Key: r.KeyPrefix}, "", d.engine.State().Head, 1) {
+	for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 1) {
 		if err != nil {
 			return "", err
 		}

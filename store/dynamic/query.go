@@ -14,9 +14,10 @@ import (
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // Query picks objects. Whatever is left empty picks all.
@@ -39,7 +40,7 @@ type Query struct {
 
 // search is a query that has been checked against a database.
 type search struct {
-	engine  *engine.Engine
+	records objects.Records
 	parts   []part
 	at      int64
 	byLabel labels.Selector
@@ -49,7 +50,7 @@ type search struct {
 // part is what a search covers of one resource.
 type part struct {
 	Resource
-	scope engine.Scope
+	scope mvcc.Scope
 }
 
 func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
@@ -57,8 +58,8 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &search{engine: d.engine}
-	if s.at, err = s.revision(q.At, d.engine.State().Head); err != nil {
+	s := &search{records: d.records}
+	if s.at, err = s.revision(q.At, d.records.State().Head); err != nil {
 		return nil, err
 	}
 	if s.byLabel, err = labels.Parse(q.LabelSelector); err != nil {
@@ -100,34 +101,34 @@ func (q Query) resources(ctx context.Context, d *database) (named []Resource, er
 	return named, nil
 }
 
-func (q Query) scope(r Resource) (engine.Scope, error) {
-	if problem := object.NameProblem(q.Name); problem != "" && q.Name != "" {
-		return engine.Scope{}, badRequest("invalid name %.64q: %s", q.Name, problem)
+func (q Query) scope(r Resource) (mvcc.Scope, error) {
+	if problem := catalogue.NameProblem(q.Name); problem != "" && q.Name != "" {
+		return mvcc.Scope{}, badRequest("invalid name %.64q: %s", q.Name, problem)
 	}
 	if r.ClusterScoped {
 		q.Namespace = ""
 	}
 	switch problem := r.description().NamespaceProblem(q.Namespace); {
 	case problem != "" && q.Namespace != "":
-		return engine.Scope{}, badRequest("invalid namespace %.64q: %s", q.Namespace, problem)
+		return mvcc.Scope{}, badRequest("invalid namespace %.64q: %s", q.Namespace, problem)
 	case problem == "" && q.Name != "":
-		return engine.Scope{Key: r.key(q.Namespace, q.Name), Single: true}, r.checkPlain()
+		return mvcc.Scope{Key: r.key(q.Namespace, q.Name), Single: true}, r.checkPlain()
 	}
-	return engine.Scope{Key: r.key(q.Namespace, ""), Name: q.Name}, r.checkPlain()
+	return mvcc.Scope{Key: r.key(q.Namespace, ""), Name: q.Name}, r.checkPlain()
 }
 
 // revision parses a version that the database must be able to serve.
 func (s *search) revision(version string, otherwise int64) (int64, error) {
 	parsed, err := rv.Parse(version)
-	switch rev, state := parsed.Revision(), s.engine.State(); {
+	switch rev, state := parsed.Revision(), s.records.State(); {
 	case err != nil:
 		return 0, err
 	case parsed.IsZero():
 		return otherwise, nil
 	case rev < state.Floor:
-		return 0, problem.Expired(rev, state.Floor)
+		return 0, errs.Expired(rev, state.Floor)
 	case rev > state.Head:
-		return 0, problem.TooNew(rev, state.Head)
+		return 0, errs.TooNew(rev, state.Head)
 	default:
 		return rev, nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/logbook/logbook/store/internal/manifest"
+	"github.com/logbook/logbook/store/internal/kube/manifest"
 )
 
 // Entry is one object to import.

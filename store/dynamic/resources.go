@@ -3,7 +3,6 @@ package dynamic
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // Resource is what a database knows of one of its resources.
@@ -66,25 +67,26 @@ func Resources(ctx context.Context, db *store.DB) ([]Resource, error) {
 
 // database is a DB with its catalogue.
 type database struct {
-	store     *object.Store
-	engine    *engine.Engine
+	store     *objects.Store
+	tasks     objects.Tasks
+	records   objects.Records
 	resources []Resource // not measured
 }
 
 func inspect(ctx context.Context, db *store.DB) (*database, error) {
-	s := (*object.Store)(db)
-	if s == nil || s.Engine() == nil {
-		return nil, errors.New("a DB from store.Open or store.OpenMemory is needed")
-	}
-	if err := s.Engine().CatchUp(ctx); err != nil {
-		return nil, err
-	}
-	catalogue, err := s.Catalogue()
+	s, err := access.Store(db)
 	if err != nil {
 		return nil, err
 	}
-	d := &database{store: s, engine: s.Engine()}
-	for prefix, entry := range catalogue {
+	if err := s.Records().CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	described, err := s.Catalogue()
+	if err != nil {
+		return nil, err
+	}
+	d := &database{store: s, tasks: s.Tasks(), records: s.Records()}
+	for prefix, entry := range described {
 		d.resources = append(d.resources, Resource{
 			Group: entry.Group, Version: entry.Version, Name: entry.Resource, Kind: entry.Kind,
 			ClusterScoped: !entry.Namespaced, Encrypted: entry.Encrypted, KeyPrefix: prefix,
@@ -97,8 +99,8 @@ func inspect(ctx context.Context, db *store.DB) (*database, error) {
 }
 
 func (d *database) measure(ctx context.Context, r *Resource) error {
-	now, lasting := d.engine.Now().UnixMicro(), false
-	for stored, err := range d.engine.Scan(ctx, engine.Scope{Key: r.KeyPrefix}, "", d.engine.State().Head, 0) {
+	now, lasting := d.tasks.Now().UnixMicro(), false
+	for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 0) {
 		if err != nil {
 			return err
 		}
@@ -133,8 +135,8 @@ func (r Resource) groupKind() schema.GroupKind {
 	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
 }
 
-func (r Resource) description() object.Description {
-	return object.Description{Group: r.Group, Version: r.Version, Resource: r.Name, Kind: r.Kind, Namespaced: !r.ClusterScoped}
+func (r Resource) description() catalogue.Description {
+	return catalogue.Description{Group: r.Group, Version: r.Version, Resource: r.Name, Kind: r.Kind, Namespaced: !r.ClusterScoped}
 }
 
 // defaultPrefix is where a collection and an apiserver keep r unless told otherwise.

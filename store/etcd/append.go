@@ -5,21 +5,21 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/problem"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
 )
 
 // Append sends one transaction, which takes effect only if the head is still the
 // one that g follows. So it can be sent again when its fate is unknown, and the
 // group's ID in the next head tells whether one of the tries was the winner.
-func (l *log) Append(g *record.Group) error {
+func (l *sharedLog) Append(g *record.Group) error {
 	if err := l.await(l.lifetime, func(v *view) bool { return v.head.Sequence >= g.Seq-1 }); err != nil {
 		return err
 	}
 	before, ours := l.contest(g.Seq)
 	if before.Sequence >= g.Seq {
-		return engine.ErrBehind
+		return log.ErrLostRace
 	}
 	next := before.next(g)
 	writes := append(l.config.writesOf(g), l.config.putHead(next)) // the head last: to a follower it ends the group
@@ -45,27 +45,27 @@ func (l *log) Append(g *record.Group) error {
 }
 
 // contest starts to look out for the group that gets seq. It returns the head, and this replica's ticket.
-func (l *log) contest(seq uint64) (h head, ticket int64) {
+func (l *sharedLog) contest(seq uint64) (h head, ticket int64) {
 	v := l.view
 	v.locked(func() { v.contested, v.winner, h, ticket = seq, "", v.head, v.tickets[l.ticketKey] })
 	return h, ticket
 }
 
 // lose returns ErrBehind once the follower has the group that took the place of g.
-func (l *log) lose(g *record.Group, revision int64) error {
+func (l *sharedLog) lose(g *record.Group, revision int64) error {
 	if err := l.reach(revision); err != nil {
 		return err
 	}
 	if l.view.currentHead().Sequence < g.Seq {
 		return l.failIfDamaged(l.config.diverged())
 	}
-	return engine.ErrBehind
+	return log.ErrLostRace
 }
 
 // resolve finds out what became of an append that ended with cause, though a try may have taken effect.
-func (l *log) resolve(offered head, cause error) error {
+func (l *sharedLog) resolve(offered head, cause error) error {
 	// etcd refuses for space only once it has applied the write or never will.
-	answered := errors.Is(cause, problem.ErrFull) && l.CatchUp(l.lifetime) == nil
+	answered := errors.Is(cause, errs.ErrFull) && l.CatchUp(l.lifetime) == nil
 	var winner string
 	l.view.locked(func() { winner, answered = l.view.winner, answered && l.view.head.Sequence < offered.Sequence })
 	switch {
@@ -73,11 +73,11 @@ func (l *log) resolve(offered head, cause error) error {
 		l.KeepTurn() // which gives back the ticket that a later try took
 		return nil
 	case winner != "":
-		return engine.ErrBehind
+		return log.ErrLostRace
 	case answered:
 		return cause
-	case errors.Is(cause, engine.ErrBehind): // which the engine must not see, or it would append again
-		return problem.UnknownOutcome(errors.New("etcd has compacted the history that would tell"))
+	case errors.Is(cause, log.ErrLostRace): // which the engine must not see, or it would append again
+		return errs.UnknownOutcome(errors.New("etcd has compacted the history that would tell"))
 	}
-	return problem.UnknownOutcome(cause)
+	return errs.UnknownOutcome(cause)
 }

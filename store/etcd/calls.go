@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/logbook/logbook/store/internal/problem"
+	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
 // persist makes a call that is safe to repeat until etcd answers it, or the
@@ -83,9 +83,9 @@ func explain(err error) error {
 		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
 			"%v: etcd's --max-txn-ops must be at least 128, and neither its limit on bytes nor its client's may be below MaxRequestBytes", err))
 	case errors.Is(err, rpctypes.ErrNoSpace):
-		return problem.NoRoom(fmt.Errorf("%w: compact and defragment etcd, then disarm its alarm", err))
+		return errs.NoRoom(fmt.Errorf("%w: compact and defragment etcd, then disarm its alarm", err))
 	}
-	return problem.Unavailable(fmt.Errorf("etcd did not serve the call: %w", err))
+	return errs.Unavailable(fmt.Errorf("etcd did not serve the call: %w", err))
 }
 
 // txn is for a transaction that is harmless to repeat.

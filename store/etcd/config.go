@@ -9,7 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/logbook/logbook/store/internal/engine"
+	"github.com/logbook/logbook/store/internal/log"
 )
 
 // Config says where on etcd the data is. Client and Prefix are all that it needs.
@@ -44,7 +44,7 @@ func (c Config) complete() (Config, error) {
 }
 
 // capacity leaves room in a request for the head, the turn and etcd's own fields.
-func (c Config) capacity() engine.Capacity {
+func (c Config) capacity() log.Capacity {
 	const perRequest, perWrite = 8 << 10, 100
-	return engine.Capacity{Bytes: c.MaxRequestBytes - perRequest, Overhead: len(c.Prefix) + perWrite}
+	return log.Capacity{Bytes: c.MaxRequestBytes - perRequest, Overhead: len(c.Prefix) + perWrite}
 }

@@ -1,22 +1,22 @@
 package etcd
 
 import (
-	"bytes"
 	"encoding/json"
 	"path"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // describe makes a catalogue from what imported objects say of themselves, so that
 // they can be read before a server has opened them. It passes over those it cannot read.
 // The records must be in order of key.
-func describe(records []*record.Record) (catalogue []record.Meta) {
+func describe(records []*record.Record) (entries []record.Meta) {
 	var described string // the last prefix
 	for _, r := range records {
 		if described != "" && strings.HasPrefix(r.Key, described) {
@@ -28,19 +28,20 @@ func describe(records []*record.Record) (catalogue []record.Meta) {
 			continue
 		}
 		described = prefix + "/"
-		catalogue = append(catalogue, object.CatalogueEntry(described, object.Description{
+		entries = append(entries, catalogue.Entry(described, catalogue.Description{
 			Group: obj.GroupVersionKind().Group, Resource: path.Base(prefix), Kind: obj.Kind, Namespaced: obj.Namespace != "",
 		}))
 	}
-	return catalogue
+	return entries
 }
 
 // headerOf returns nothing for a value that is neither JSON nor Kubernetes' protobuf.
 func headerOf(value []byte) (header metav1.PartialObjectMetadata) {
 	var envelope runtime.Unknown
-	if wrapped, isProtobuf := bytes.CutPrefix(value, []byte("k8s\x00")); !isProtobuf {
+	serializer := protobuf.NewSerializer(nil, nil) // the envelope needs no scheme
+	if isProtobuf, _, _ := serializer.RecognizesData(value); !isProtobuf {
 		_ = json.Unmarshal(value, &header)
-	} else if envelope.Unmarshal(wrapped) == nil && header.Unmarshal(envelope.Raw) == nil { // every kind has its metadata in field 1
+	} else if _, _, err := serializer.Decode(value, nil, &envelope); err == nil && header.Unmarshal(envelope.Raw) == nil { // every kind has its metadata in field 1
 		header.APIVersion, header.Kind = envelope.APIVersion, envelope.Kind
 	}
 	return header

@@ -9,7 +9,7 @@ import (
 
 // Discard deletes in order, so no tombstone goes before what it buried, even if
 // every replica is at it.
-func (l *log) Discard(revs []int64) error {
+func (l *sharedLog) Discard(revs []int64) error {
 	const deletionsPerRequest = 512
 	var left []int64
 	l.view.locked(func() {
@@ -20,7 +20,7 @@ func (l *log) Discard(revs []int64) error {
 			return err
 		}
 	}
-	err := l.MemoryLog.Discard(revs)
+	err := l.Memory.Discard(revs)
 	l.view.locked(func() {
 		for _, rev := range revs {
 			delete(l.view.deleted, rev)
@@ -43,7 +43,7 @@ func (c Config) deletionsOf(sorted []int64) (ops []clientv3.Op) {
 }
 
 // takeDeletion notes that some replica has discarded a record, which spares this one the request.
-func (l *log) takeDeletion(key, name string) error {
+func (l *sharedLog) takeDeletion(key, name string) error {
 	rev, err := strconv.ParseInt(name, 16, 64)
 	if err != nil || rev > l.view.currentHead().Floor {
 		return damaged(key, "it has been deleted")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -16,9 +15,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // Export is the way back from [Import]: it writes the objects of db whose keys
@@ -32,11 +31,12 @@ func Export(ctx context.Context, db *store.DB, to Config) (objects int, err erro
 	if to, err = to.complete(); err != nil {
 		return 0, err
 	}
-	if db == nil || (*object.Store)(db).Engine() == nil {
-		return 0, errors.New("the export needs a DB that has been opened")
+	source, err := access.Store(db)
+	if err != nil {
+		return 0, fmt.Errorf("the export: %w", err)
 	}
-	x := exporter{Config: to, source: (*object.Store)(db).Engine(), missing: map[string]*record.Record{}, leases: map[int64]clientv3.LeaseID{}}
-	if err := x.source.Copy(ctx, engine.LiveOnly, x.gather); err != nil {
+	x := exporter{Config: to, now: source.Tasks().Now, missing: map[string]*record.Record{}, leases: map[int64]clientv3.LeaseID{}}
+	if err := source.Records().WithImage(ctx, mvcc.LiveOnly, x.gather); err != nil {
 		return 0, err
 	}
 	if objects = len(x.missing); objects == 0 {
@@ -53,7 +53,7 @@ func Export(ctx context.Context, db *store.DB, to Config) (objects int, err erro
 
 type exporter struct {
 	Config
-	source  *engine.Engine
+	now     func() time.Time
 	missing map[string]*record.Record  // from etcd, by key
 	leases  map[int64]clientv3.LeaseID // by the second at which they end
 	expired int
@@ -86,7 +86,7 @@ func (x *exporter) skipIfSame(kv *mvccpb.KeyValue) error {
 func (x *exporter) writeMissing(ctx context.Context) error {
 	// Each key is sent twice, to compare and to put. This much room keeps a batch to 128 keys.
 	room := x.capacity().Bytes
-	overhead := max(room/128+1, engine.MaxKeyBytes+x.capacity().Overhead)
+	overhead := max(room/128+1, mvcc.MaxKeyBytes+x.capacity().Overhead)
 	missing := record.Group{Records: slices.SortedFunc(maps.Values(x.missing), func(a, b *record.Record) int { return cmp.Compare(a.Rev, b.Rev) })}
 	for batch, err := range missing.Image().Batches(room, overhead) {
 		if err == nil {
@@ -103,7 +103,7 @@ func (x *exporter) writeBatch(ctx context.Context, records []*record.Record) err
 	var absent []clientv3.Cmp
 	var puts []clientv3.Op
 	for _, r := range records {
-		if r.Expiry != 0 && r.Expiry <= x.source.Now().UnixMicro() {
+		if r.Expiry != 0 && r.Expiry <= x.now().UnixMicro() {
 			x.expired++
 			continue
 		}
@@ -128,7 +128,7 @@ func (x *exporter) leaseUntil(ctx context.Context, expiry int64) (clientv3.Lease
 		return lease, nil
 	}
 	granted, _, err := persist(ctx, x.Config, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
-		return x.Client.Grant(ctx, second+1-x.source.Now().Unix())
+		return x.Client.Grant(ctx, second+1-x.now().Unix())
 	})
 	if err != nil {
 		return 0, err

@@ -12,11 +12,11 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
 )
 
-func (l *log) Follow(follower engine.Follower) {
+func (l *sharedLog) Follow(follower log.Follower) {
 	const pause = 100 * time.Millisecond
 	l.tasks.Go(func() {
 		for more := true; more; more = l.Err() == nil && sleep(l.lifetime, pause) {
@@ -32,7 +32,7 @@ func (l *log) Follow(follower engine.Follower) {
 }
 
 // watch follows etcd until the watch ends or stalls.
-func (l *log) watch(follower engine.Follower) error {
+func (l *sharedLog) watch(follower log.Follower) error {
 	// A member that is cut off from its leader then ends the watch.
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(l.lifetime))
 	defer cancel()
@@ -50,12 +50,12 @@ func (l *log) watch(follower engine.Follower) error {
 }
 
 // reload takes the place of the events that etcd has compacted.
-func (l *log) reload(follower engine.Follower) error {
+func (l *sharedLog) reload(follower log.Follower) error {
 	s, err := l.config.load(l.lifetime, new(l.view.currentHead()))
 	if err != nil {
 		return err
 	}
-	if err := l.MemoryLog.Append(&s.contents); err != nil {
+	if err := l.Memory.Append(&s.contents); err != nil {
 		return err
 	}
 	if s.whole {
@@ -64,7 +64,7 @@ func (l *log) reload(follower engine.Follower) error {
 		}
 		l.Reset(&s.contents)
 	} else {
-		follower.Rejoin(&s.contents)
+		follower.ApplyMissed(&s.contents)
 	}
 	l.view.update(func() {
 		l.view.tickets, l.view.deleted = s.tickets, map[int64]bool{}
@@ -75,7 +75,7 @@ func (l *log) reload(follower engine.Follower) error {
 }
 
 // takeEvents relies on etcd never parting the events of one transaction.
-func (l *log) takeEvents(follower engine.Follower, events []*clientv3.Event) error {
+func (l *sharedLog) takeEvents(follower log.Follower, events []*clientv3.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (l *log) takeEvents(follower engine.Follower, events []*clientv3.Event) err
 	return nil
 }
 
-func (l *log) takeEvent(g *record.Group, event *clientv3.Event) error {
+func (l *sharedLog) takeEvent(g *record.Group, event *clientv3.Event) error {
 	key, isPut := string(event.Kv.Key), event.Type == clientv3.EventTypePut
 	dir, name, _ := strings.Cut(key[len(l.config.Prefix):], "/")
 	switch dir += "/"; {
@@ -123,7 +123,7 @@ func (l *log) takeEvent(g *record.Group, event *clientv3.Event) error {
 	return nil
 }
 
-func (l *log) takeGroup(follower engine.Follower, g *record.Group, event *clientv3.Event) error {
+func (l *sharedLog) takeGroup(follower log.Follower, g *record.Group, event *clientv3.Event) error {
 	if event.Type != clientv3.EventTypePut {
 		return damaged(l.config.headKey(), "it has been deleted")
 	}
@@ -133,10 +133,10 @@ func (l *log) takeGroup(follower engine.Follower, g *record.Group, event *client
 	}
 	g.State = next.state()
 	before := l.view.currentHead()
-	if err := g.Follows(before.state()); err != nil || next.Parent != before.Group {
+	if err := g.CheckFollows(before.state()); err != nil || next.Parent != before.Group {
 		return l.config.diverged()
 	}
-	if err := l.MemoryLog.Append(g); err != nil {
+	if err := l.Memory.Append(g); err != nil {
 		return err
 	}
 	follower.Apply(g)

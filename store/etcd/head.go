@@ -10,8 +10,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/logbook/logbook/store/internal/problem"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
 )
 
 // head says where the log stands. Each append compares it and replaces it.
@@ -51,7 +51,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func (h head) digestAfter(records []*record.Record) uint32 {
 	var buffer []byte
 	for _, r := range records {
-		buffer = r.Append(buffer[:0])
+		buffer = r.AppendTo(buffer[:0])
 		h.Digest = crc32.Update(h.Digest, castagnoli, buffer)
 	}
 	return h.Digest
@@ -73,7 +73,7 @@ func (c Config) decodeHead(value []byte) (h head, err error) {
 	h.encoded, err = string(value), json.Unmarshal(value, &h)
 	switch {
 	case h.Format > record.Format:
-		return h, problem.NewerFormat(c.headKey(), h.Format, record.Format)
+		return h, errs.NewerFormat(c.headKey(), h.Format, record.Format)
 	case err != nil || h.Format == 0 || h.Floor < record.FirstRev || h.Floor > h.Revision:
 		return h, damaged(c.headKey(), "it is not the head of a Logbook database")
 	}

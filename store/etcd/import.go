@@ -10,9 +10,9 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/logbook/logbook/store/internal/disk"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // Import copies the keys under from.Prefix of a plain etcd, such as "/registry/",
@@ -54,8 +54,8 @@ func (c Config) readPlain(ctx context.Context) (*record.Group, error) {
 	g := &record.Group{State: record.State{Head: probe.Header.Revision}}
 	now, expiries := time.Now().UnixMicro(), map[int64]int64{0: 0}
 	return g, c.scan(ctx, c.Prefix, "", g.Head, func(kv *mvccpb.KeyValue) (err error) {
-		if len(kv.Key) > engine.MaxKeyBytes {
-			return fmt.Errorf("the key %.64q has %d bytes, and the limit is %d", kv.Key, len(kv.Key), engine.MaxKeyBytes)
+		if len(kv.Key) > mvcc.MaxKeyBytes {
+			return fmt.Errorf("the key %.64q has %d bytes, and the limit is %d", kv.Key, len(kv.Key), mvcc.MaxKeyBytes)
 		}
 		expiry, known := expiries[kv.Lease]
 		if !known {

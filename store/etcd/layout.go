@@ -7,8 +7,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/logbook/logbook/store/internal/problem"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
 )
 
 // The keys under the prefix. docs/format.md gives the values.
@@ -32,7 +32,7 @@ func (c Config) writesOf(g *record.Group) []clientv3.Op {
 	ops := make([]clientv3.Op, 0, len(g.Records)+len(g.Meta))
 	var buffer []byte
 	for _, r := range g.Records {
-		buffer = r.Append(buffer[:0])
+		buffer = r.AppendTo(buffer[:0])
 		ops = append(ops, clientv3.OpPut(c.recordKey(r.Rev), string(buffer)))
 	}
 	written := map[string]bool{} // etcd refuses two writes of a key, and the last is the one that counts
@@ -42,7 +42,7 @@ func (c Config) writesOf(g *record.Group) []clientv3.Op {
 		case len(m.Value) == 0:
 			ops = append(ops, clientv3.OpDelete(key))
 		default:
-			ops = append(ops, clientv3.OpPut(key, string(record.Meta{Value: m.Value, Expiry: m.Expiry}.Append(nil))))
+			ops = append(ops, clientv3.OpPut(key, string(record.Meta{Value: m.Value}.AppendTo(nil))))
 		}
 		written[m.Key] = true
 	}
@@ -85,5 +85,5 @@ func (c Config) diverged() error {
 }
 
 func damaged(key, format string, args ...any) error {
-	return problem.Damaged(fmt.Sprintf("etcd key %q", key), format, args...)
+	return errs.Damaged(fmt.Sprintf("etcd key %q", key), format, args...)
 }

@@ -5,7 +5,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/record"
 )
 
 // snapshot is the log at one revision of etcd.

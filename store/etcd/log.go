@@ -6,24 +6,25 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/problem"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/log"
+	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
-// log implements engine.SharedLog.
+// sharedLog implements log.SharedLog.
 //
 // It serves history from memory, so a replica that is behind never finds that
 // another has discarded what it still needs.
-type log struct {
-	*engine.MemoryLog // the records that this replica retains
+type sharedLog struct {
+	*log.Memory // the records that this replica retains
 
 	config   Config
-	logger   *slog.Logger
+	reporter *tasks.Reporter
 	readOnly bool
 	loaded   *snapshot // until Load
 	view     *view
@@ -36,11 +37,11 @@ type log struct {
 	tasks    sync.WaitGroup
 }
 
-func newLog(config Config, loaded *snapshot, settings engine.Config) engine.SharedLog {
-	l := &log{
-		MemoryLog: engine.NewMemoryLog(),
+func newLog(config Config, loaded *snapshot, settings mvcc.Config) log.SharedLog {
+	l := &sharedLog{
+		Memory:    log.NewMemory(),
 		config:    config,
-		logger:    settings.Logger,
+		reporter:  settings.Reporter,
 		readOnly:  settings.ReadOnly,
 		loaded:    loaded,
 		view:      newView(loaded),
@@ -50,18 +51,18 @@ func newLog(config Config, loaded *snapshot, settings engine.Config) engine.Shar
 	return l
 }
 
-func (l *log) Load(visit record.Visitor) (record.State, error) {
+func (l *sharedLog) Load(visit record.Visitor) (record.State, error) {
 	contents := &l.loaded.contents
 	l.loaded = nil
 	contents.Visit(visit)
-	return contents.State, l.MemoryLog.Append(contents)
+	return contents.State, l.Memory.Append(contents)
 }
 
-func (l *log) Capacity() engine.Capacity {
+func (l *sharedLog) Capacity() log.Capacity {
 	return l.config.capacity()
 }
 
-func (l *log) CatchUp(ctx context.Context) error {
+func (l *sharedLog) CatchUp(ctx context.Context) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
@@ -79,12 +80,12 @@ func (l *log) CatchUp(ctx context.Context) error {
 }
 
 // reach returns once the follower has come to etcd's revision.
-func (l *log) reach(revision int64) error {
+func (l *sharedLog) reach(revision int64) error {
 	return l.await(l.lifetime, func(v *view) bool { return v.revision >= revision })
 }
 
 // await waits for something that etcd is known to hold. So if nothing comes, the watch has stalled.
-func (l *log) await(ctx context.Context, reached func(*view) bool) error {
+func (l *sharedLog) await(ctx context.Context, reached func(*view) bool) error {
 	for began := time.Now(); time.Since(began) < l.config.Timeout; l.view.endStalledWatch() {
 		moment, cancel := context.WithTimeout(ctx, min(time.Second, l.config.Timeout))
 		err := l.view.await(moment, reached)
@@ -95,22 +96,22 @@ func (l *log) await(ctx context.Context, reached func(*view) bool) error {
 	}
 	cause := errors.New("its watch is slow or silent")
 	l.view.locked(func() { cause = cmp.Or(l.view.hitch, cause) })
-	return problem.Unavailable(fmt.Errorf("this replica has not caught up with etcd in %v: %w", l.config.Timeout, cause))
+	return errs.Unavailable(fmt.Errorf("this replica has not caught up with etcd in %v: %w", l.config.Timeout, cause))
 }
 
 // Err is for damage, which lasts. An etcd that is out of reach may come back.
-func (l *log) Err() error {
+func (l *sharedLog) Err() error {
 	return l.view.err()
 }
 
-func (l *log) failIfDamaged(err error) error {
-	if lasts := errors.Is(err, problem.ErrDamaged) || errors.Is(err, problem.ErrNewerFormat); lasts && l.view.fail(err) {
-		l.logger.Error("the replica serves nothing new until it is reopened", "prefix", l.config.Prefix, "error", err)
+func (l *sharedLog) failIfDamaged(err error) error {
+	if lasts := errors.Is(err, errs.ErrDamaged) || errors.Is(err, errs.ErrNewerFormat); lasts && l.view.fail(err) {
+		l.reporter.Error("the replica serves nothing new until it is reopened", err, "prefix", l.config.Prefix)
 	}
 	return err
 }
 
-func (l *log) Close() error {
+func (l *sharedLog) Close() error {
 	l.end()
 	l.tasks.Wait()
 	l.giveUpTurn()

@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Open opens the database under config.Prefix, creating it if no key has that
@@ -21,12 +22,11 @@ func Open(ctx context.Context, config Config, options ...store.Option) (*store.D
 	if err != nil {
 		return nil, err
 	}
-	settings := object.DefaultConfig()
-	settings.SizeLimit = 1 << 30
-	for _, option := range options {
-		if err := object.Option(option).ApplyTo(&settings); err != nil {
-			return nil, err
-		}
+	defaults := objects.DefaultConfig()
+	defaults.SizeLimit = 1 << 30
+	settings, err := access.Configure(defaults, options)
+	if err != nil {
+		return nil, err
 	}
 	if !settings.ReadOnly {
 		if _, err := config.claim(ctx, newHead(record.EmptyState())); err != nil {
@@ -37,6 +37,5 @@ func Open(ctx context.Context, config Config, options ...store.Option) (*store.D
 	if err != nil {
 		return nil, err
 	}
-	s, err := object.Open(newLog(config, loaded, settings.Config), settings)
-	return (*store.DB)(s), err
+	return access.Open(newLog(config, loaded, settings.Config), settings)
 }

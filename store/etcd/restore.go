@@ -10,19 +10,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/record"
-	"github.com/logbook/logbook/store/internal/restore"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc/backup"
 )
 
-// Restore is [store.Restore] into etcd, under a prefix that no key has. backup
+// Restore is [store.Restore] into etcd, under a prefix that no key has. backupDir
 // may also be the directory of a stopped database. If it is interrupted, the
 // prefix does not open until it has been run again.
-func Restore(ctx context.Context, backup string, to Config, options store.RestoreOptions) error {
+func Restore(ctx context.Context, backupDir string, to Config, options store.RestoreOptions) error {
 	to, err := to.complete()
 	if err != nil {
 		return err
 	}
-	return restore.From(ctx, backup, options.Minimum, options.Now, func(image record.Image) error { return to.write(ctx, image) })
+	return backup.Restore(ctx, backupDir, options.Minimum, options.Now, func(image record.Image) error { return to.write(ctx, image) })
 }
 
 func (c Config) write(ctx context.Context, image record.Image) error {

@@ -34,11 +34,11 @@ func (t tickets) first() (key string, ticket int64) {
 }
 
 // takeTicket keeps the place of one that the replica has.
-func (l *log) takeTicket() clientv3.Op {
+func (l *sharedLog) takeTicket() clientv3.Op {
 	return clientv3.OpPut(l.ticketKey, "")
 }
 
-func (l *log) AwaitTurn() error {
+func (l *sharedLog) AwaitTurn() error {
 	for {
 		var first string
 		var ticket, ours int64
@@ -60,13 +60,13 @@ func (l *log) AwaitTurn() error {
 	}
 }
 
-func (l *log) awaitEnd(key string, ticket int64) (ended bool) {
+func (l *sharedLog) awaitEnd(key string, ticket int64) (ended bool) {
 	ctx, cancel := context.WithTimeout(l.lifetime, abandonedTurn)
 	defer cancel()
 	return l.view.await(ctx, func(v *view) bool { return v.tickets[key] != ticket }) == nil
 }
 
-func (l *log) writeAndSee(ops ...clientv3.Op) error {
+func (l *sharedLog) writeAndSee(ops ...clientv3.Op) error {
 	var seen int64
 	l.view.locked(func() { seen = l.view.revision })
 	done, err := l.config.txn(l.lifetime, nil, ops)
@@ -84,7 +84,7 @@ func removeTicket(key string, ticket int64) clientv3.Op {
 	return clientv3.OpTxn([]clientv3.Cmp{same}, []clientv3.Op{clientv3.OpDelete(key)}, nil)
 }
 
-func (l *log) ownTicket() (ticket int64) {
+func (l *sharedLog) ownTicket() (ticket int64) {
 	l.view.locked(func() { ticket = l.view.tickets[l.ticketKey] })
 	return ticket
 }
@@ -99,7 +99,7 @@ type keptTurn struct {
 	moves   atomic.Int64 // counts what the committer does with it
 }
 
-func (l *log) KeepTurn() {
+func (l *sharedLog) KeepTurn() {
 	if ticket := l.ownTicket(); ticket != 0 && ticket != l.kept.ticket {
 		l.kept.ticket, l.kept.appends = ticket, 0
 		l.endTurnIfIdle()
@@ -107,7 +107,7 @@ func (l *log) KeepTurn() {
 }
 
 // useKeptTurn counts an append, and reports whether the turn goes on after it.
-func (l *log) useKeptTurn(ticket int64) bool {
+func (l *sharedLog) useKeptTurn(ticket int64) bool {
 	k := &l.kept
 	if ticket == 0 || ticket != k.ticket {
 		return false
@@ -117,7 +117,7 @@ func (l *log) useKeptTurn(ticket int64) bool {
 	return k.appends < 3 || time.Now().Before(k.until)
 }
 
-func (l *log) endTurnIfIdle() {
+func (l *sharedLog) endTurnIfIdle() {
 	if l.kept.appends <= 1 {
 		l.kept.until = time.Now().Add(retryTime)
 	}
@@ -130,7 +130,7 @@ func (l *log) endTurnIfIdle() {
 }
 
 // giveUpTurn spares the other replicas the wait for one that has closed.
-func (l *log) giveUpTurn() {
+func (l *sharedLog) giveUpTurn() {
 	if l.ownTicket() != 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), abandonedTurn)
 		defer cancel()

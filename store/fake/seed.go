@@ -21,7 +21,7 @@ import (
 
 	"github.com/logbook/logbook/store/fake/internal/inprocess"
 	"github.com/logbook/logbook/store/fake/internal/server"
-	"github.com/logbook/logbook/store/internal/manifest"
+	"github.com/logbook/logbook/store/internal/kube/manifest"
 	"github.com/logbook/logbook/store/series"
 )
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/logbook/logbook/store/internal/manifest"
+	"github.com/logbook/logbook/store/internal/kube/manifest"
 )
 
 // source gives objects to seed, which are its caller's to alter.

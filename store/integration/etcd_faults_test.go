@@ -25,8 +25,9 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 func lostRequest(func() error) error { return rpctypes.ErrTimeoutDueToConnectionLost }
@@ -126,7 +127,7 @@ func TestAReplicaThatEtcdHasCompactedPastReloads(t *testing.T) {
 		assert.Equal(t, []string{"kept@6", "new@5"}, r.list(from("")))
 		assert.Equal(t, []string{"kept@6", "new@5"}, r.list(indexed))
 		assert.EqualValues(t, 1, *must(r.events.List(t.Context(), "ns", metav1.ListOptions{Limit: 1})).RemainingItemCount)
-		e := (*object.Store)(r.db).Engine()
+		e := storetest.Inside(r.db).Metadata()
 		assert.Equal(t, []string{"", "value"}, []string{string(e.Meta("removed").Value), string(e.Meta("added").Value)})
 		assert.Equal(t, "7", r.update("new"))
 		return r, watches
@@ -151,7 +152,7 @@ func TestAReplicaThatEtcdHasCompactedPastReloads(t *testing.T) {
 }
 
 func setMeta(t *testing.T, db *store.DB, key, value string) {
-	require.NoError(t, db.Transact(t.Context(), func(tx *store.Tx) error { (*object.Tx)(tx).SetMeta(key, []byte(value)); return nil }))
+	require.NoError(t, db.Transact(t.Context(), func(tx *store.Tx) error { access.TxMetadata(tx).SetMeta(key, []byte(value)); return nil }))
 }
 
 func TestWithoutQuorumCallsFailAtTheirDeadlineAndThenRecover(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
-	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/testing/model"
 )
 
 // replica is a DB on etcd, with a collection of Events and a client whose calls can be made to fail.

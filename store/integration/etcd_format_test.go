@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 // The file holds the keys of a generated database, as the first release wrote them. Never regenerate it.
@@ -24,7 +24,7 @@ func TestFormat1OnEtcdOpensWhole(t *testing.T) {
 
 	r := openReplica(t, config, store.WithRetention(100*365*24*time.Hour))
 	assert.Equal(t, []string{"a@6", "c@4"}, r.list(from("")))
-	assert.Equal(t, "value", string((*object.Store)(r.db).Engine().Meta("entry").Value))
+	assert.Equal(t, "value", string(storetest.Inside(r.db).Metadata().Meta("entry").Value))
 	expect(t, r.watch(from("4")), "ERROR 410")
 	assert.Equal(t, "8", r.update("c"))
 	expect(t, r.watch(from("5")), "MODIFIED a@6", "DELETED b@7", "MODIFIED c@8")

@@ -25,9 +25,10 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/etcd"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/suite/model"
-	"github.com/logbook/logbook/store/internal/suite/upstream"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
+	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 // encryptedPods is a storage whose values are bound to their keys.
@@ -82,7 +83,7 @@ func TestAnApiserversDataMovesInAndOut(t *testing.T) {
 	served := encryptedPods(t, apistorage.Decorator(db))
 	assert.Equal(t, before, listPods(t, served), "versions included")
 	assert.Equal(t, must(strconv.Atoi(before.ResourceVersion))+1, must(strconv.Atoi(createPod(t, served, "added", 0).ResourceVersion)))
-	expiry := (*object.Store)(db).Engine().Peek("/registry/pods/ns/brief").Expiry
+	expiry := storetest.Inside(db).Records().Peek("/registry/pods/ns/brief").Expiry
 	assert.WithinDuration(t, time.Now().Add(time.Hour), time.UnixMicro(expiry), 3*time.Minute)
 
 	fresh := startEtcd(t, 1)
@@ -168,7 +169,7 @@ func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 	items := r.list(from(""))
 	assert.Len(t, items, 3000)
 	assert.Equal(t, "e0000@2", items[0])
-	assert.Equal(t, "value", string((*object.Store)(r.db).Engine().Meta("entry").Value))
+	assert.Equal(t, "value", string(storetest.Inside(r.db).Metadata().Meta("entry").Value))
 	assert.Equal(t, "900000000000000001", r.update("e0000"))
 	expect(t, r.watch(from("3001")), "ERROR 410")
 	assert.ErrorIs(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{}), fs.ErrExist)
@@ -194,8 +195,8 @@ func TestAnImportDescribesTheResourcesThatItCanRead(t *testing.T) {
 	must(etcd.Import(ctx, plain, dir))
 	db := must(store.Open(dir, store.ReadOnly()))
 	defer db.Close()
-	assert.Equal(t, map[string]object.Description{
+	assert.Equal(t, map[string]catalogue.Description{
 		"/registry/minions/":             {Resource: "minions", Kind: "Node"},
 		"/registry/example.com/widgets/": {Group: "example.com", Resource: "widgets", Kind: "Widget", Namespaced: true},
-	}, must((*object.Store)(db).Catalogue()))
+	}, must(storetest.Inside(db).Catalogue()))
 }

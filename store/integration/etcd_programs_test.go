@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/testing/model"
 )
 
 // build compiles one of the library's programs.

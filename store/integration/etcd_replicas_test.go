@@ -21,7 +21,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
-	"github.com/logbook/logbook/store/internal/suite/model"
+	"github.com/logbook/logbook/store/internal/testing/model"
 	"github.com/logbook/logbook/store/series"
 )
 

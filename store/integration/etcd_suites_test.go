@@ -14,9 +14,9 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
-	"github.com/logbook/logbook/store/internal/checker"
-	"github.com/logbook/logbook/store/internal/suite/model"
-	"github.com/logbook/logbook/store/internal/suite/upstream"
+	"github.com/logbook/logbook/store/internal/testing/checker"
+	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 func TestTheStoreOnEtcdAgreesWithTheModel(t *testing.T) {

@@ -7,20 +7,20 @@
 package metrics
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
 )
 
 // NewCollector returns the collector of db's metrics, whose names begin with
 // "logbook_". It goes on working after db is closed.
 func NewCollector(db *store.DB) prometheus.Collector {
-	if db == nil || (*object.Store)(db).Engine() == nil {
+	if _, err := access.Store(db); err != nil {
 		return prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
-			err := errors.New("the collector needs a DB from store.Open or store.OpenMemory")
+			err := fmt.Errorf("the collector: %w", err)
 			metrics <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		})
 	}

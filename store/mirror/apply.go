@@ -7,7 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/addon/txsize"
 )
 
 // batchChanges is the most changes in one transaction.
@@ -17,21 +18,15 @@ const batchChanges = 500
 // refused transaction is halved until it passes or one change is to blame, and
 // that one is skipped, as it must not stop the source for ever.
 func (f *follower[T]) apply(ctx context.Context, changes []change) error {
-	for len(changes) > 0 {
-		some := distinct(changes[:min(len(changes), f.batch.Limit())])
-		err := f.commit(ctx, some)
-		if f.batch.Retry(len(some), err) || isRefusal(err) && f.batch.Halve(len(some)) {
-			continue
-		}
-		if isRefusal(err) {
-			err = f.skip(ctx, some[0], err)
-		}
-		if err != nil {
-			return err
-		}
-		changes = changes[len(some):]
-	}
-	return nil
+	_, err := f.job.Run(ctx, changes)
+	return err
+}
+
+func (f *follower[T]) newJob() txsize.Job[change] {
+	return txsize.Job[change]{Max: batchChanges, IsItemError: isRefusal, Skip: f.skip, Commit: func(ctx context.Context, batch []change) (int, error) {
+		batch = distinct(batch)
+		return len(batch), f.commit(ctx, batch)
+	}}
 }
 
 // distinct cuts changes before the first name that comes again, as a transaction writes an object once.
@@ -59,7 +54,7 @@ func (f *follower[T]) skip(ctx context.Context, c change, cause error) error {
 		return err
 	}
 	f.update(func(s *Status) { s.Skipped++ })
-	f.logger.Error("a change could not be mirrored, and was skipped", "namespace", c.ref.Namespace, "name", c.ref.Name, "error", cause)
+	f.reporter.Error("a change could not be mirrored, and was skipped", cause, "namespace", c.ref.Namespace, "name", c.ref.Name)
 	return nil
 }
 
@@ -67,7 +62,7 @@ func (f *follower[T]) skip(ctx context.Context, c change, cause error) error {
 func (f *follower[T]) commit(ctx context.Context, changes []change) error {
 	m := f.mirror
 	next := position{stamp: rand.Text(), mode: m.mode, filter: f.source.filter(), version: changes[len(changes)-1].resume}
-	err := m.move(ctx, f.source.Name, f.at, next, func(_ *object.Tx, w writer[T]) error {
+	err := m.move(ctx, f.source.Name, f.at, next, func(_ *store.Tx, w writer[T]) error {
 		for _, c := range changes {
 			if err := f.stage(w, c); err != nil {
 				return err
@@ -78,7 +73,7 @@ func (f *follower[T]) commit(ctx context.Context, changes []change) error {
 	if err != nil {
 		return err
 	}
-	now := m.engine.Now()
+	now := m.tasks.Now()
 	f.at = next
 	f.update(func(s *Status) { s.Advanced = now })
 	return nil

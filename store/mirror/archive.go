@@ -11,9 +11,8 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/budget"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/addon/evict"
+	"github.com/logbook/logbook/store/internal/base/record"
 )
 
 const defaultTTL = 30 * 24 * time.Hour
@@ -38,41 +37,41 @@ func NewArchive[T codec.Object](db *store.DB, resource store.Resource[T], retent
 	if resource.Name == "events" && (resource.APIVersion == "v1" || resource.APIVersion == "events.k8s.io/v1") {
 		return nil, errors.New("an archive of Events must fold their series: call NewEventArchive")
 	}
-	collection, err := openCollection(db, resource)
+	stored, err := openCollection(db, resource)
 	if err != nil {
 		return nil, err
 	}
-	a := &archive[T]{copies: copies[T]{db, collection}}
+	a := &archive[T]{copies: stored}
 	resource.TTL = cmp.Or(retention.TTL, defaultTTL)
 	if a.expiring, err = store.NewCollection(db, resource); err != nil {
 		return nil, err
 	}
-	m, err := newMirror(db, collection, archiveMode, a)
+	m, err := newMirror(stored, archiveMode, a)
 	if err != nil {
 		return nil, err
 	}
-	if a.budget, err = budget.Start(m.engine, m.prefix, cmp.Or(retention.Budget, 1<<30), deletedFirst); err != nil {
+	if a.budget, err = evict.Start(stored.inside, m.prefix, cmp.Or(retention.Budget, 1<<30), deletedFirst); err != nil {
 		return nil, err
 	}
 	return m, nil
 }
 
 // deletedFirst needs no decoding: only a deleted object has an expiry, and that was its last write.
-func deletedFirst(r *record.Record) budget.Rank {
-	return budget.Rank{Exempt: r.Expiry == 0, Time: r.Time}
+func deletedFirst(r *record.Record) evict.Rank {
+	return evict.Rank{Exempt: r.Expiry == 0, Time: r.Time}
 }
 
 // archive is the target of NewArchive.
 type archive[T codec.Object] struct {
 	copies[T]
 	expiring *store.Collection[T] // the same objects; a write through it starts the TTL
-	budget   *budget.Budget
+	budget   *evict.Budget
 }
 
-func (a *archive[T]) transact(ctx context.Context, source string, fn func(*object.Tx, writer[T]) error) error {
-	a.budget.HoldBackWriter()
+func (a *archive[T]) transact(ctx context.Context, source string, fn func(*store.Tx, writer[T]) error) error {
+	a.budget.ThrottleWriter()
 	return a.db.Transact(ctx, func(tx *store.Tx) error {
-		return fn((*object.Tx)(tx), archiveWriter[T]{copyWriter[T]{source, a.collection.In(tx)}, a.expiring.In(tx), engineOf(a.db).Now()})
+		return fn(tx, archiveWriter[T]{copyWriter[T]{source, a.collection.In(tx)}, a.expiring.In(tx), a.inside.Tasks().Now()})
 	})
 }
 

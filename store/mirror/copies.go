@@ -14,41 +14,48 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // New returns a mirror that holds what its sources hold. The resource describes
 // both what to ask of them and the local collection. It may have no TTL and no
 // Admit, as the sources decide what exists.
 func New[T codec.Object](db *store.DB, resource store.Resource[T]) (*Mirror[T], error) {
-	collection, err := openCollection(db, resource)
+	stored, err := openCollection(db, resource)
 	if err != nil {
 		return nil, err
 	}
-	return newMirror(db, collection, plainMode, copies[T]{db, collection})
+	return newMirror(stored, plainMode, stored)
 }
 
 // openCollection adds to resource the ways to select by origin.
-func openCollection[T codec.Object](db *store.DB, resource store.Resource[T]) (*store.Collection[T], error) {
+func openCollection[T codec.Object](db *store.DB, resource store.Resource[T]) (copies[T], error) {
 	if resource.TTL != 0 || resource.Admit != nil {
-		return nil, fmt.Errorf("the mirror of %q can have no TTL and no Admit, as its sources decide what exists", resource.Name)
+		return copies[T]{}, fmt.Errorf("the mirror of %q can have no TTL and no Admit, as its sources decide what exists", resource.Name)
 	}
 	fields := map[string]func(T) string{nameField: func(obj T) string { return obj.GetAnnotations()[nameAnnotation] }}
 	maps.Copy(fields, resource.Fields)
 	resource.Fields, resource.IndexedLabels = fields, append(slices.Clone(resource.IndexedLabels), SourceLabel)
-	return store.NewCollection(db, resource)
+	collection, err := store.NewCollection(db, resource)
+	if err != nil {
+		return copies[T]{}, err
+	}
+	inside, err := access.Store(db)
+	return copies[T]{db, inside, collection}, err
 }
 
 // copies is the target of a plain mirror.
 type copies[T codec.Object] struct {
 	db         *store.DB
+	inside     *objects.Store
 	collection *store.Collection[T]
 }
 
-func (c copies[T]) transact(ctx context.Context, source string, fn func(*object.Tx, writer[T]) error) error {
+func (c copies[T]) transact(ctx context.Context, source string, fn func(*store.Tx, writer[T]) error) error {
 	return c.db.Transact(ctx, func(tx *store.Tx) error {
-		return fn((*object.Tx)(tx), copyWriter[T]{source, c.collection.In(tx)})
+		return fn(tx, copyWriter[T]{source, c.collection.In(tx)})
 	})
 }
 
@@ -64,8 +71,8 @@ func (c copies[T]) present(ctx context.Context, source string) (refs []ref, err 
 // each visits the objects of a source. It goes by their keys, so that it
 // decodes no other source's and builds no index.
 func (c copies[T]) each(ctx context.Context, source string, visit func(T)) error {
-	e, resource, begins := engineOf(c.db), c.collection.Resource(), localName(source, "")
-	for r, err := range e.Scan(ctx, engine.Scope{Key: resource.KeyPrefix}, "", e.State().Head, 0) {
+	records, resource, begins := c.inside.Records(), c.collection.Resource(), localName(source, "")
+	for r, err := range records.Scan(ctx, mvcc.Scope{Key: resource.KeyPrefix}, "", records.State().Head, 0) {
 		if err != nil {
 			return err
 		}
@@ -74,7 +81,7 @@ func (c copies[T]) each(ctx context.Context, source string, visit func(T)) error
 		}
 		obj, err := resource.Codec.Decode(r.Value)
 		if err != nil {
-			return &object.UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
+			return &objects.UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
 		}
 		if OriginOf(obj).Source == source {
 			visit(obj)

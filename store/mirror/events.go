@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -30,15 +30,19 @@ func NewEventArchive(db *store.DB, config series.Config) (*Mirror[*corev1.Event]
 	if err != nil {
 		return nil, nil, err
 	}
+	inside, err := access.Store(db)
+	if err != nil {
+		return nil, nil, err
+	}
 	prefix := stored.Resource().KeyPrefix
-	if err := checkMode(engineOf(db), prefix, eventsMode); err != nil {
+	if err := checkMode(inside.Metadata(), prefix, eventsMode); err != nil {
 		return nil, nil, err
 	}
 	events, err := series.New(db, config)
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := newMirror(db, events.Core(), eventsMode, eventArchive{engineOf(db), events, prefix})
+	m, err := newMirror(copies[*corev1.Event]{db, inside, events.Core()}, eventsMode, eventArchive{inside.Metadata(), events, prefix})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,9 +51,9 @@ func NewEventArchive(db *store.DB, config series.Config) (*Mirror[*corev1.Event]
 
 // eventArchive is the target of NewEventArchive.
 type eventArchive struct {
-	engine *engine.Engine
-	events *series.Events
-	prefix string
+	metadata objects.Metadata
+	events   *series.Events
+	prefix   string
 }
 
 // receipt is a metadata entry for each Event that a source still has. The copy
@@ -77,15 +81,15 @@ func parseReceipt(key string, value []byte) (r receipt, err error) {
 	return r, nil
 }
 
-func (a eventArchive) transact(ctx context.Context, source string, fn func(*object.Tx, writer[*corev1.Event]) error) error {
+func (a eventArchive) transact(ctx context.Context, source string, fn func(*store.Tx, writer[*corev1.Event]) error) error {
 	return a.events.Import(ctx, func(tx *store.Tx, put func(*corev1.Event) error) error {
-		return fn((*object.Tx)(tx), eventWriter{source, receiptsPrefix(a.prefix, source), (*object.Tx)(tx), put})
+		return fn(tx, eventWriter{source, receiptsPrefix(a.prefix, source), access.TxMetadata(tx), put})
 	})
 }
 
 func (a eventArchive) present(_ context.Context, source string) (refs []ref, err error) {
 	prefix := receiptsPrefix(a.prefix, source)
-	for entry := range a.engine.ScanMeta(prefix) {
+	for entry := range a.metadata.ScanMeta(prefix) {
 		r, err := parseReceipt(entry.Key, entry.Value)
 		if err != nil {
 			return nil, err
@@ -99,7 +103,7 @@ func (a eventArchive) present(_ context.Context, source string) (refs []ref, err
 type eventWriter struct {
 	source   string
 	receipts string // what their keys begin with
-	tx       *object.Tx
+	tx       access.Metadata
 	store    func(*corev1.Event) error
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/logbook/logbook/codec"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store"
 )
 
 // InterceptCommits runs each transaction of m through around. Call it before Follow.
@@ -17,6 +17,6 @@ type intercepted[T codec.Object] struct {
 	around func(commit func() error) error
 }
 
-func (i intercepted[T]) transact(ctx context.Context, source string, fn func(*object.Tx, writer[T]) error) error {
+func (i intercepted[T]) transact(ctx context.Context, source string, fn func(*store.Tx, writer[T]) error) error {
 	return i.around(func() error { return i.target.transact(ctx, source, fn) })
 }

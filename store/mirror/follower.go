@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -13,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/logbook/logbook/codec"
-	"github.com/logbook/logbook/store/internal/batch"
+	"github.com/logbook/logbook/store/internal/addon/txsize"
+	"github.com/logbook/logbook/store/internal/base/tasks"
 )
 
 // The pause between attempts doubles from the one to the other, until a watch does well.
@@ -27,10 +27,10 @@ const (
 // Each attempt starts from the stored position and remembers nothing of the
 // last, so it need not know whether a failed write happened.
 type follower[T codec.Object] struct {
-	mirror *Mirror[T]
-	source Source
-	client client
-	logger *slog.Logger
+	mirror   *Mirror[T]
+	source   Source
+	client   client
+	reporter *tasks.Reporter
 
 	stop       context.CancelFunc
 	stopped    chan struct{}
@@ -41,7 +41,7 @@ type follower[T codec.Object] struct {
 	at    position // as last read or written
 	lost  position // one that the source cannot resume from
 	pause time.Duration
-	batch batch.Size
+	job   txsize.Job[change]
 
 	mu     sync.Mutex
 	status Status
@@ -49,11 +49,13 @@ type follower[T codec.Object] struct {
 
 func newFollower[T codec.Object](m *Mirror[T], source Source, client client) *follower[T] {
 	synced := make(chan struct{})
-	return &follower[T]{
-		mirror: m, source: source, client: client, logger: m.engine.Logger().With("source", source.Name, "kind", m.kind.Kind),
+	f := &follower[T]{
+		mirror: m, source: source, client: client, reporter: m.tasks.Reporter().With("source", source.Name, "kind", m.kind.Kind),
 		stopped: make(chan struct{}), synced: synced, markSynced: sync.OnceFunc(func() { close(synced) }),
-		pause: shortestPause, batch: batch.UpTo(batchChanges), status: Status{Source: source.Name, State: Connecting},
+		pause: shortestPause, status: Status{Source: source.Name, State: Connecting},
 	}
+	f.job = f.newJob()
+	return f
 }
 
 func (f *follower[T]) run(ctx context.Context) {
@@ -61,7 +63,7 @@ func (f *follower[T]) run(ctx context.Context) {
 	defer f.update(func(s *Status) { s.State = Stopped })
 	for ctx.Err() == nil {
 		switch err := f.attempt(ctx); {
-		case f.mirror.engine.Usable(ctx) != nil:
+		case f.mirror.tasks.CheckOpen(ctx) != nil:
 			return
 		case errors.Is(err, errOvertaken):
 			f.standBy(ctx)
@@ -106,9 +108,9 @@ func isAhead(err error) bool {
 func (f *follower[T]) failed(err error) {
 	f.update(func(s *Status) { s.State, s.Err, s.Failures = Retrying, err, s.Failures+1 })
 	if needsList(err) {
-		f.logger.Info("a source must be listed again", "cause", err)
+		f.reporter.Info("a source must be listed again", "cause", err)
 	} else {
-		f.logger.Warn("a source could not be mirrored; it will be retried", "error", err)
+		f.reporter.Warn("a source could not be mirrored; it will be retried", err)
 	}
 }
 
@@ -128,7 +130,7 @@ func (f *follower[T]) standBy(ctx context.Context) {
 		if stored.version != "" {
 			f.markSynced()
 		}
-		switch now := f.mirror.engine.Now(); {
+		switch now := f.mirror.tasks.Now(); {
 		case stored != f.at || moved.IsZero():
 			f.at, moved = stored, now
 		case err != nil || stored.version != "" || now.Sub(moved) >= listPatience:
@@ -145,7 +147,7 @@ func (f *follower[T]) sleep(ctx context.Context, d time.Duration) {
 }
 
 func (f *follower[T]) after(d time.Duration) <-chan time.Time {
-	return f.mirror.engine.At(f.mirror.engine.Now().Add(d))
+	return f.mirror.tasks.After(d)
 }
 
 func (f *follower[T]) update(change func(*Status)) {

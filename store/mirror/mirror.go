@@ -10,15 +10,15 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Mirror follows one resource in any number of sources. It runs until it or its
 // DB is closed, and is safe for concurrent use.
 type Mirror[T codec.Object] struct {
-	db         *store.DB
-	engine     *engine.Engine
+	tasks      objects.Tasks
+	metadata   objects.Metadata
+	stored     copies[T]
 	collection *store.Collection[T]
 	prefix     string // of the collection's keys
 	kind       schema.GroupVersionKind
@@ -33,22 +33,18 @@ type Mirror[T codec.Object] struct {
 
 var errClosed = errors.New("the mirror is closed")
 
-func engineOf(db *store.DB) *engine.Engine {
-	return (*object.Store)(db).Engine()
-}
-
-func newMirror[T codec.Object](db *store.DB, collection *store.Collection[T], mode mode, target target[T]) (*Mirror[T], error) {
-	resource := collection.Resource()
+func newMirror[T codec.Object](stored copies[T], mode mode, target target[T]) (*Mirror[T], error) {
+	resource := stored.collection.Resource()
 	kind := schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)
 	typed, err := codec.New[T](kind, codec.Auto)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkMode(engineOf(db), resource.KeyPrefix, mode); err != nil {
+	if err := checkMode(stored.inside.Metadata(), resource.KeyPrefix, mode); err != nil {
 		return nil, err
 	}
 	return &Mirror[T]{
-		db: db, engine: engineOf(db), collection: collection, prefix: resource.KeyPrefix,
+		tasks: stored.inside.Tasks(), metadata: stored.inside.Metadata(), stored: stored, collection: stored.collection, prefix: resource.KeyPrefix,
 		kind: kind, empty: typed.Empty, mode: mode, target: target, followers: map[string]*follower[T]{},
 	}, nil
 }
@@ -72,7 +68,7 @@ func (m *Mirror[T]) follow(source Source) error {
 	if err := source.check(m.collection.Resource().ClusterScoped); err != nil {
 		return err
 	}
-	if err := m.engine.Writable(context.Background()); err != nil {
+	if err := m.tasks.CheckWritable(context.Background()); err != nil {
 		return err
 	}
 	client, err := m.connect(source)
@@ -90,7 +86,7 @@ func (m *Mirror[T]) follow(source Source) error {
 		return errors.New("it is being followed already: call Unfollow first")
 	}
 	m.running.Add(1)
-	f.stop, err = m.engine.Go(context.Background(), func(ctx context.Context) {
+	f.stop, err = m.tasks.Go(context.Background(), func(ctx context.Context) {
 		defer m.running.Done()
 		f.run(ctx)
 	})

@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/logbook/logbook/store/internal/origin"
+	"github.com/logbook/logbook/store/internal/kube/origin"
 )
 
 const (

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // position is how far a source has been read. It is a metadata entry, which each
@@ -48,18 +49,18 @@ func (p position) encode() []byte {
 
 // position returns the zero position for a source that has none.
 func (m *Mirror[T]) position(ctx context.Context, source string) (position, error) {
-	if err := m.engine.CatchUp(ctx); err != nil {
+	if err := m.metadata.CatchUp(ctx); err != nil {
 		return position{}, err
 	}
-	entry := m.engine.Meta(positionKey(m.prefix, source))
+	entry := m.metadata.Meta(positionKey(m.prefix, source))
 	return parsePosition(entry.Key, entry.Value)
 }
 
 // positions returns every position that is stored for a collection, by source.
-func positions(e *engine.Engine, keyPrefix string) (map[string]position, error) {
+func positions(metadata objects.Metadata, keyPrefix string) (map[string]position, error) {
 	all, prefix := map[string]position{}, positionKey(keyPrefix, "")
 	var errs []error
-	for entry := range e.ScanMeta(prefix) {
+	for entry := range metadata.ScanMeta(prefix) {
 		p, err := parsePosition(entry.Key, entry.Value)
 		all[strings.TrimPrefix(entry.Key, prefix)], errs = p, append(errs, err)
 	}
@@ -67,8 +68,8 @@ func positions(e *engine.Engine, keyPrefix string) (map[string]position, error) 
 }
 
 // checkMode refuses a collection that another kind of mirror has written.
-func checkMode(e *engine.Engine, keyPrefix string, want mode) error {
-	stored, err := positions(e, keyPrefix)
+func checkMode(metadata objects.Metadata, keyPrefix string, want mode) error {
+	stored, err := positions(metadata, keyPrefix)
 	if err != nil {
 		return err
 	}
@@ -82,16 +83,16 @@ func checkMode(e *engine.Engine, keyPrefix string, want mode) error {
 
 // move commits what write stages and the new position together, if the stored
 // position is still from. Otherwise it fails with errOvertaken.
-func (m *Mirror[T]) move(ctx context.Context, source string, from, to position, write func(*object.Tx, writer[T]) error) error {
+func (m *Mirror[T]) move(ctx context.Context, source string, from, to position, write func(*store.Tx, writer[T]) error) error {
 	key := positionKey(m.prefix, source)
-	return m.target.transact(ctx, source, func(tx *object.Tx, w writer[T]) error {
-		switch stored, err := parsePosition(key, tx.Meta(key)); {
+	return m.target.transact(ctx, source, func(tx *store.Tx, w writer[T]) error {
+		switch stored, err := parsePosition(key, access.TxMetadata(tx).Meta(key)); {
 		case err != nil:
 			return err
 		case stored != from:
 			return errOvertaken
 		}
-		tx.SetMeta(key, to.encode())
+		access.TxMetadata(tx).SetMeta(key, to.encode())
 		return write(tx, w)
 	})
 }

@@ -9,8 +9,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/batch"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/txsize"
 )
 
 // Purge unfollows a source, and deletes its position and all its objects,
@@ -34,7 +33,7 @@ func (m *Mirror[T]) purge(ctx context.Context, source string) error {
 	}
 	// The position goes first, so that half a purge cannot be resumed from. Nothing
 	// here stores a value, so it works on a full database.
-	if err := m.move(ctx, source, from, position{}, func(*object.Tx, writer[T]) error { return nil }); err != nil {
+	if err := m.move(ctx, source, from, position{}, func(*store.Tx, writer[T]) error { return nil }); err != nil {
 		return err
 	}
 	if err := m.deleteObjects(ctx, source); err != nil {
@@ -44,19 +43,19 @@ func (m *Mirror[T]) purge(ctx context.Context, source string) error {
 	if err != nil {
 		return err
 	}
-	return purgeEach(ctx, m, source, receipts, func(_ *object.Tx, w writer[T], r ref) error { return w.remove(r) })
+	return purgeEach(ctx, m, source, receipts, func(_ *store.Tx, w writer[T], r ref) error { return w.remove(r) })
 }
 
 func (m *Mirror[T]) deleteObjects(ctx context.Context, source string) error {
 	var names []types.NamespacedName
-	err := copies[T]{m.db, m.collection}.each(ctx, source, func(obj T) {
+	err := m.stored.each(ctx, source, func(obj T) {
 		names = append(names, types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
 	})
 	if err != nil {
 		return err
 	}
-	return purgeEach(ctx, m, source, names, func(tx *object.Tx, _ writer[T], name types.NamespacedName) error {
-		_, err := m.collection.In((*store.Tx)(tx)).Delete(name.Namespace, name.Name, nil)
+	return purgeEach(ctx, m, source, names, func(tx *store.Tx, _ writer[T], name types.NamespacedName) error {
+		_, err := m.collection.In(tx).Delete(name.Namespace, name.Name, nil)
 		if apierrors.IsNotFound(err) { // it has just expired
 			return nil
 		}
@@ -65,24 +64,17 @@ func (m *Mirror[T]) deleteObjects(ctx context.Context, source string) error {
 }
 
 // purgeEach stages each item, in transactions that fail if the source has a position again.
-func purgeEach[T codec.Object, Item any](ctx context.Context, m *Mirror[T], source string, items []Item, stage func(*object.Tx, writer[T], Item) error) error {
-	for size := batch.UpTo(batchChanges); len(items) > 0; {
-		some := items[:min(len(items), size.Limit())]
-		err := m.move(ctx, source, position{}, position{}, func(tx *object.Tx, w writer[T]) error {
-			for _, item := range some {
+func purgeEach[T codec.Object, Item any](ctx context.Context, m *Mirror[T], source string, items []Item, stage func(*store.Tx, writer[T], Item) error) error {
+	job := txsize.Job[Item]{Max: batchChanges, Commit: func(ctx context.Context, batch []Item) (int, error) {
+		return len(batch), m.move(ctx, source, position{}, position{}, func(tx *store.Tx, w writer[T]) error {
+			for _, item := range batch {
 				if err := stage(tx, w, item); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
-		if size.Retry(len(some), err) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		items = items[len(some):]
-	}
-	return nil
+	}}
+	_, err := job.Run(ctx, items)
+	return err
 }

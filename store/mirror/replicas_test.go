@@ -18,9 +18,11 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/log"
+	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
@@ -145,7 +147,7 @@ func TestWritesOfUnknownOutcomeNeitherRepeatNorLose(t *testing.T) {
 
 // narrowLog refuses large appends, as a log on etcd does.
 type narrowLog struct {
-	engine.Log
+	log.Log
 	refused atomic.Int64
 }
 
@@ -158,12 +160,12 @@ func (l *narrowLog) Append(g *record.Group) error {
 }
 
 func openNarrowDB(t *testing.T) (*store.DB, *narrowLog) {
-	log, config := &narrowLog{Log: engine.NewMemoryLog()}, object.DefaultConfig()
-	config.Logger = slog.New(slog.DiscardHandler)
-	s, err := object.Open(log, config)
+	narrow, config := &narrowLog{Log: log.NewMemory()}, objects.DefaultConfig()
+	config.Reporter = tasks.NewReporter(slog.New(slog.DiscardHandler))
+	db, err := access.Open(narrow, config)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, (*store.DB)(s).Close()) })
-	return (*store.DB)(s), log
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	return db, narrow
 }
 
 func TestTransactionsThatAreTooLargeAreHalved(t *testing.T) {

@@ -49,7 +49,7 @@ type Status struct {
 // Status returns the state of each source that is followed or has a stored
 // position, in order of name.
 func (m *Mirror[T]) Status() []Status {
-	stored, _ := positions(m.engine, m.prefix) // the follower of an unreadable one reports it
+	stored, _ := positions(m.metadata, m.prefix) // the follower of an unreadable one reports it
 	statuses := map[string]Status{}
 	for name := range stored {
 		statuses[name] = Status{Source: name, State: Stopped}
@@ -89,7 +89,7 @@ func (m *Mirror[T]) WaitForSync(ctx context.Context) error {
 	if len(missing) > 0 {
 		return errors.Join(append(missing, ctx.Err())...)
 	}
-	return m.engine.Usable(context.Background())
+	return m.tasks.CheckOpen(context.Background())
 }
 
 func notSynced(status Status) error {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/logbook/logbook/codec"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store"
 )
 
 // mode is a kind of mirror. It is stored, as each kind names objects in its own way.
@@ -19,7 +19,7 @@ const (
 // target is where the kinds of mirror differ: what a source's changes do to the store.
 type target[T codec.Object] interface {
 	// transact runs fn in a transaction, perhaps many times.
-	transact(ctx context.Context, source string, fn func(*object.Tx, writer[T]) error) error
+	transact(ctx context.Context, source string, fn func(*store.Tx, writer[T]) error) error
 	// present returns the objects that the source has, as far as the store knows.
 	present(ctx context.Context, source string) ([]ref, error)
 }

@@ -36,9 +36,9 @@ func (f *follower[T]) watch(ctx context.Context) error {
 	f.update(func(s *Status) { s.State, s.Err = Watching, nil })
 	f.markSynced()
 
-	from, opened := f.at, f.mirror.engine.Now()
+	from, opened := f.at, f.mirror.tasks.Now()
 	err = f.consume(ctx, events)
-	switch lasted := f.mirror.engine.Now().Sub(opened); {
+	switch lasted := f.mirror.tasks.Now().Sub(opened); {
 	case f.at != from || lasted >= silentWatch:
 		f.pause = shortestPause
 	case err == nil && lasted < briefWatch: // which is how client-go reports some broken connections

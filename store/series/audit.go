@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/logbook/logbook/store/internal/batch"
-	"github.com/logbook/logbook/store/internal/record"
+	"github.com/logbook/logbook/store/internal/addon/txsize"
+	"github.com/logbook/logbook/store/internal/base/record"
 )
 
 // audit brings the ledger and the Events back in line. It restores the total of
@@ -41,35 +41,28 @@ func auditName(b *books, entry record.Meta) error {
 }
 
 func (e *Events) auditEntries(ctx context.Context, prefix string, check func(*books, record.Meta) error) error {
-	var entries []record.Meta
-	size := batch.UpTo(batchEvents)
-	checkSome := func() error {
-		var done int
-		_, err := e.withBooks(ctx, func(b *books) error {
-			for done = 0; done < min(len(entries), size.Limit()) && b.bytes < batchBytes; done++ {
-				if err := check(b, entries[done]); err != nil {
+	job := txsize.Job[record.Meta]{Max: batchEvents, Commit: func(ctx context.Context, batch []record.Meta) (done int, err error) {
+		_, err = e.withBooks(ctx, func(b *books) error {
+			for done = 0; done < len(batch) && b.bytes < batchBytes; done++ {
+				if err := check(b, batch[done]); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
-		if size.Retry(done, err) {
-			return nil
+		return done, err
+	}}
+	var entries []record.Meta
+	for entry := range e.metadata.ScanMeta(prefix) {
+		entries = append(entries, entry)
+		if len(entries) < batchEvents {
+			continue
 		}
-		entries = entries[done:]
-		return err
-	}
-	for entry := range e.engine.ScanMeta(prefix) {
-		for entries = append(entries, entry); len(entries) >= batchEvents; {
-			if err := checkSome(); err != nil {
-				return err
-			}
-		}
-	}
-	for len(entries) > 0 {
-		if err := checkSome(); err != nil {
+		if _, err := job.Run(ctx, entries); err != nil {
 			return err
 		}
+		entries = entries[:0]
 	}
-	return nil
+	_, err := job.Run(ctx, entries)
+	return err
 }

@@ -11,11 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
 )
 
 // books is the accounts that one transaction has opened. Each is written once, at the end.
 type books struct {
+	tx       *store.Tx
 	events   store.TxCollection[*corev1.Event]
 	ledger   ledger
 	accounts map[types.NamespacedName]*account // nil for a name with no Event
@@ -50,8 +51,9 @@ func (e *Events) tryBooks(ctx context.Context, lock sync.Locker, fn func(*books)
 			return errContended
 		}
 		b = &books{
+			tx:       tx,
 			events:   e.unchecked.In(tx),
-			ledger:   ledger{(*object.Tx)(tx), e.config.KeyPrefix},
+			ledger:   ledger{access.TxMetadata(tx), e.config.KeyPrefix},
 			accounts: map[types.NamespacedName]*account{},
 		}
 		if err := fn(b); err != nil {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // census is the names of the stored Events, by key.
@@ -51,7 +51,7 @@ func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOpt
 			c.byKey = map[digest]int{}
 		}
 		*reached = nameOf(event)
-		if (object.Description{Namespaced: true}).CheckNames(event) != nil {
+		if (catalogue.Description{Namespaced: true}).CheckNames(event) != nil {
 			continue // an apiserver stored it under a name that a collection cannot address
 		}
 		first, _ := span(event)

@@ -48,7 +48,7 @@ type activeSeries struct {
 }
 
 func startCoalescer(e *Events) (c *coalescer, err error) {
-	if err := e.engine.Writable(context.Background()); err != nil {
+	if err := e.tasks.CheckWritable(context.Background()); err != nil {
 		return nil, err
 	}
 	c = &coalescer{
@@ -58,7 +58,7 @@ func startCoalescer(e *Events) (c *coalescer, err error) {
 		writing: make(chan struct{}, 1),
 		active:  map[seriesKey]*activeSeries{},
 	}
-	c.stop, err = e.engine.Go(context.Background(), c.run)
+	c.stop, err = e.tasks.Go(context.Background(), c.run)
 	return c, err
 }
 
@@ -155,7 +155,7 @@ func (c *coalescer) drop(occurrences int64, reason string, cause error) {
 	c.lost = cmp.Or(c.lost, fmt.Errorf("occurrences were dropped: %w", cause))
 	c.mu.Unlock()
 	c.events.dropped.Add(occurrences)
-	c.events.engine.Logger().Error("occurrences of an Event were dropped", "count", occurrences, "reason", reason, "error", cause)
+	c.events.tasks.Reporter().Error("occurrences of an Event were dropped", cause, "count", occurrences, "reason", reason)
 }
 
 func (c *coalescer) keep(t tally) bool {
@@ -191,12 +191,12 @@ func (c *coalescer) nextDue() <-chan time.Time {
 	}
 	due := c.queue[0].due
 	c.mu.Unlock()
-	return c.events.engine.At(due)
+	return c.events.tasks.At(due)
 }
 
 // takeDue takes the counts of the series that are due, and ends the idle ones.
 func (c *coalescer) takeDue() (tallies []tally) {
-	now := c.events.engine.Now()
+	now := c.events.tasks.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 

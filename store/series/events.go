@@ -10,9 +10,9 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/budget"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/addon/evict"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Events is the Events of a DB. It lasts as long as the DB: make it once and
@@ -20,12 +20,15 @@ import (
 type Events struct {
 	config Config
 	db     *store.DB
-	engine *engine.Engine
+
+	tasks    objects.Tasks
+	metadata objects.Metadata
+	records  objects.Records
 
 	core      *store.Collection[*corev1.Event]
 	v1        *store.Collection[*eventsv1.Event]
 	unchecked *store.Collection[*corev1.Event] // for writes that have been admitted, or only move counts
-	budget    *budget.Budget
+	budget    *evict.Budget
 
 	writers sync.RWMutex  // see withBooks
 	folding chan struct{} // holds a token during a fold
@@ -47,8 +50,12 @@ func New(db *store.DB, config Config) (*Events, error) {
 	if e.unchecked, err = store.NewCollection(db, resourceOf[*corev1.Event](config, "v1")); err != nil {
 		return nil, err
 	}
-	e.engine = (*object.Store)(db).Engine()
-	if e.budget, err = budget.Start(e.engine, config.KeyPrefix, config.Budget, evictionOrder(stored)); err != nil {
+	inside, err := access.Store(db)
+	if err != nil {
+		return nil, err
+	}
+	e.tasks, e.metadata, e.records = inside.Tasks(), inside.Metadata(), inside.Records()
+	if e.budget, err = evict.Start(inside, config.KeyPrefix, config.Budget, evictionOrder(stored)); err != nil {
 		return nil, err
 	}
 	if e.core, err = store.NewCollection(db, e.coreResource()); err != nil {
@@ -57,10 +64,10 @@ func New(db *store.DB, config Config) (*Events, error) {
 	if e.v1, err = store.NewCollection(db, e.v1Resource(stored)); err != nil {
 		return nil, err
 	}
-	if e.engine.ReadOnly() {
+	if e.tasks.ReadOnly() {
 		return e, nil
 	}
-	_, err = e.engine.Go(context.Background(), e.foldInBackground)
+	_, err = e.tasks.Go(context.Background(), e.foldInBackground)
 	return e, err
 }
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/logbook/logbook/store/internal/batch"
+	"github.com/logbook/logbook/store/internal/addon/txsize"
 )
 
 // One transaction opens about this much at most, so that no writer waits long for it.
@@ -35,7 +35,7 @@ type FoldReport struct {
 // reporter that goes on patching or recreates its name is counted once: at once
 // if it writes through a sink, and otherwise by the next fold.
 func (e *Events) Fold(ctx context.Context) (report FoldReport, err error) {
-	if err := e.engine.Writable(ctx); err != nil {
+	if err := e.tasks.CheckWritable(ctx); err != nil {
 		return report, err
 	}
 	select {
@@ -55,26 +55,24 @@ func (e *Events) Fold(ctx context.Context) (report FoldReport, err error) {
 
 func (e *Events) foldAll(ctx context.Context, pairs []pair, report *FoldReport) error {
 	const entryOverhead = 100 // what a name takes in the ledger beyond itself, at most
-	size := batch.UpTo(batchEvents)
-	for room := e.config.Budget - e.ledgerBytes(); len(pairs) > 0; {
+	room, unfolded := e.config.Budget-e.ledgerBytes(), len(pairs)
+	job := txsize.Job[pair]{Max: batchEvents, Commit: func(ctx context.Context, batch []pair) (int, error) {
 		if room <= 0 {
-			return fmt.Errorf("%d Events were left unfolded: the names already folded take as much as the budget, %d bytes, until their series end",
-				len(pairs), e.config.Budget)
+			return 0, fmt.Errorf("%d Events were left unfolded: the names already folded take as much as the budget, %d bytes, until their series end",
+				unfolded, e.config.Budget)
 		}
-		some := pairs[:min(len(pairs), size.Limit())]
-		done, err := e.foldSome(ctx, some, report)
-		if size.Retry(len(some), err) {
-			continue
-		}
+		done, err := e.foldSome(ctx, batch, report)
 		if err != nil {
-			return err
+			return len(batch), err
 		}
-		for _, p := range pairs[:done] {
+		for _, p := range batch[:done] {
 			room -= int64(entryOverhead + len(p.other.Namespace) + len(p.other.Name))
 		}
-		pairs = pairs[done:]
-	}
-	return nil
+		unfolded -= done
+		return done, nil
+	}}
+	_, err := job.Run(ctx, pairs)
+	return err
 }
 
 // foldSome folds the first pairs in one transaction, and returns how many. Each
@@ -128,7 +126,7 @@ func (e *Events) foldPair(b *books, p pair) error {
 	}
 
 	if survivor.series == "" {
-		survivor.series = newSeriesID(e.engine.State().Head)
+		survivor.series = newSeriesID(e.records.State().Head)
 		if err := b.enter(survivor); err != nil { // so that the rest of the transaction can find it
 			return err
 		}
@@ -166,7 +164,7 @@ func (e *Events) foldInBackground(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-e.engine.At(e.engine.Now().Add(cmp.Or(e.config.FoldInterval, auditInterval))):
+		case <-e.tasks.At(e.tasks.Now().Add(cmp.Or(e.config.FoldInterval, auditInterval))):
 		}
 		var err error
 		if e.config.FoldInterval > 0 {
@@ -174,8 +172,8 @@ func (e *Events) foldInBackground(ctx context.Context) {
 		} else {
 			err = e.audit(ctx)
 		}
-		if err != nil && e.engine.Usable(ctx) == nil {
-			e.engine.Logger().Warn("folding Events failed; it will be retried", "error", err)
+		if err != nil && e.tasks.CheckOpen(ctx) == nil {
+			e.tasks.Reporter().Warn("folding Events failed; it will be retried", err)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -93,7 +93,7 @@ func TestAFoldCorrectsForReportersThatWritePastTheSink(t *testing.T) {
 }
 
 func (f *fixture) ledgerEntries() (entries int) {
-	for range (*object.Store)(f.db).Engine().ScanMeta("series/") {
+	for range storetest.Inside(f.db).Metadata().ScanMeta("series/") {
 		entries++
 	}
 	return entries
@@ -218,7 +218,7 @@ func TestEverEarlierEventsAndAbsurdTimesFoldIntoNoChain(t *testing.T) {
 	assert.Equal(t, map[string]int32{"e19": 20}, f.counts())
 
 	targets := map[string]int{}
-	for entry := range (*object.Store)(f.db).Engine().ScanMeta("series/ids/") {
+	for entry := range storetest.Inside(f.db).Metadata().ScanMeta("series/ids/") {
 		targets[string(entry.Value)]++
 	}
 	assert.Len(t, targets, 2, "the series, and the others all pointing straight at it")
@@ -247,9 +247,9 @@ func TestFoldPassesOverAnEventThatItCannotAddress(t *testing.T) {
 	overlong := series.ToCore(v1Event(strings.Repeat("x", 2000), 0, 1)) // an apiserver's own registry allows it
 	value, err := f.events.Core().Resource().Codec.Encode(overlong)
 	require.NoError(t, err)
-	_, err = (*object.Store)(f.db).Engine().Commit(t.Context(), engine.Txn{Ops: []engine.Op{
-		{Action: engine.Put, Key: "/registry/events/ns/" + overlong.Name, Value: value},
-	}})
+	err = storetest.Inside(f.db).CommitBulk(t.Context(), []mvcc.Op{
+		{Action: mvcc.Put, Key: "/registry/events/ns/" + overlong.Name, Value: value},
+	}, nil)
 	require.NoError(t, err)
 
 	report, err := f.events.Fold(t.Context())

@@ -19,10 +19,10 @@ func (e *Events) Import(ctx context.Context, fn func(tx *store.Tx, put func(*cor
 	if fn == nil {
 		return apierrors.NewBadRequest("Import needs a function, not nil")
 	}
-	e.budget.HoldBackWriter()
+	e.budget.ThrottleWriter()
 	_, err := e.withBooks(ctx, func(b *books) error {
 		done := map[types.NamespacedName]bool{}
-		return fn((*store.Tx)(b.ledger.tx), func(event *corev1.Event) error {
+		return fn(b.tx, func(event *corev1.Event) error {
 			if event == nil {
 				return apierrors.NewBadRequest("the Event is nil")
 			}

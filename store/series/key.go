@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/logbook/logbook/store/internal/origin"
+	"github.com/logbook/logbook/store/internal/kube/origin"
 )
 
 // DefaultKey makes one series of the Events that have the same type, reason,

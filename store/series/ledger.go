@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
 )
 
 // The ledger remembers how much of a folded series each name has counted.
@@ -41,7 +41,7 @@ type seriesEntry struct {
 
 // ledger is the ledger as one transaction sees it.
 type ledger struct {
-	tx     *object.Tx
+	tx     access.Metadata
 	prefix string // of the Events
 }
 
@@ -94,7 +94,7 @@ func newSeriesID(head int64) string {
 // ledgerBytes returns the size of the whole ledger.
 func (e *Events) ledgerBytes() (bytes int64) {
 	for _, prefix := range []string{namesPrefix(e.config.KeyPrefix), seriesPrefix(e.config.KeyPrefix)} {
-		for entry := range e.engine.ScanMeta(prefix) {
+		for entry := range e.metadata.ScanMeta(prefix) {
 			bytes += int64(entry.Size())
 		}
 	}
@@ -105,7 +105,7 @@ type ledgerEntry interface {
 	nameEntry | seriesEntry
 }
 
-func readEntry[E ledgerEntry](tx *object.Tx, key string) (entry E, err error) {
+func readEntry[E ledgerEntry](tx access.Metadata, key string) (entry E, err error) {
 	if value := tx.Meta(key); len(value) > 0 {
 		if err = json.Unmarshal(value, &entry); err != nil {
 			err = fmt.Errorf("the ledger entry %q: %w", key, err)
@@ -114,7 +114,7 @@ func readEntry[E ledgerEntry](tx *object.Tx, key string) (entry E, err error) {
 	return entry, err
 }
 
-func writeEntry[E ledgerEntry](tx *object.Tx, key string, entry E) error {
+func writeEntry[E ledgerEntry](tx access.Metadata, key string, entry E) error {
 	value, err := json.Marshal(entry)
 	if err == nil {
 		tx.SetMeta(key, value)

@@ -151,7 +151,7 @@ func (r *Recorder) tally(o Occurrence, legacy bool) (tally, error) {
 	if err != nil {
 		return tally{}, err
 	}
-	now := r.events.engine.Now()
+	now := r.events.tasks.Now()
 	if legacy {
 		event.Source = corev1.EventSource{Component: r.reporter.Controller, Host: r.reporter.Instance}
 		event.FirstTimestamp, event.LastTimestamp, event.Count = metav1.NewTime(now), metav1.NewTime(now), 1

@@ -47,7 +47,7 @@ func (e *Events) admit(event *corev1.Event, kind schema.GroupVersionKind, proble
 	if len(problems) > 0 {
 		return nil, apierrors.NewInvalid(kind.GroupKind(), event.Name, problems)
 	}
-	e.budget.HoldBackWriter()
+	e.budget.ThrottleWriter()
 	return event, nil
 }
 

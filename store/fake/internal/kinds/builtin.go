@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/logbook/logbook/store/internal/builtin"
+	"github.com/logbook/logbook/store/internal/kube/builtin"
 )
 
 // Set is some kinds, by both their names.

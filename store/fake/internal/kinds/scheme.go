@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
-	"github.com/logbook/logbook/store/internal/builtin"
+	"github.com/logbook/logbook/store/internal/kube/builtin"
 )
 
 // Scheme has the built-in kinds. It is not client-go's own, which programs add to.

@@ -43,7 +43,7 @@ func (s *Server) syncDefinition(name string) error {
 		return err
 	}
 	for _, ref := range instances {
-		if err := (objects{s}).Delete(ref, nil, metav1.DeletePropagationBackground); err != nil {
+		if err := (collectorView{s}).Delete(ref, nil, metav1.DeletePropagationBackground); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (s *Server) syncDefinition(name string) error {
 
 // readDefinition returns nil for a CRD that does not exist.
 func (s *Server) readDefinition(name string) (d *kinds.Definition, terminating bool, err error) {
-	obj, err := objects{s}.Get(collector.Ref{Resource: definitionsResource, Name: name})
+	obj, err := collectorView{s}.Get(collector.Ref{Resource: definitionsResource, Name: name})
 	crd, exists := obj.(*crdv1.CustomResourceDefinition)
 	if !exists {
 		return nil, false, err
@@ -102,8 +102,8 @@ func (s *Server) releaseDefinition(m *mount) error {
 		return err
 	}
 	ref := collector.Ref{Resource: definitionsResource, Name: definitionName(m.kind)}
-	if crd, err := (objects{s}).Get(ref); crd == nil || !slices.Contains(crd.GetFinalizers(), crdv1.CustomResourceCleanupFinalizer) {
+	if crd, err := (collectorView{s}).Get(ref); crd == nil || !slices.Contains(crd.GetFinalizers(), crdv1.CustomResourceCleanupFinalizer) {
 		return err // an update that changes nothing would lead back here
 	}
-	return objects{s}.Modify(ref, func(crd metav1.Object) { collector.RemoveFinalizer(crd, crdv1.CustomResourceCleanupFinalizer) })
+	return collectorView{s}.Modify(ref, func(crd metav1.Object) { collector.RemoveFinalizer(crd, crdv1.CustomResourceCleanupFinalizer) })
 }

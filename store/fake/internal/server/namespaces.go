@@ -16,7 +16,7 @@ import (
 
 // namespace returns nil for one that does not exist.
 func (s *Server) namespace(name string) (*corev1.Namespace, error) {
-	obj, err := objects{s}.Get(collector.Ref{Resource: collector.Namespaces, Name: name})
+	obj, err := collectorView{s}.Get(collector.Ref{Resource: collector.Namespaces, Name: name})
 	namespace, _ := obj.(*corev1.Namespace)
 	return namespace, err
 }

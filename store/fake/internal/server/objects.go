@@ -17,12 +17,12 @@ import (
 
 	"github.com/logbook/logbook/store/fake/internal/collector"
 	"github.com/logbook/logbook/store/fake/internal/kinds"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
-// objects is the server's own way in, which no fault or record sees. It is a
+// collectorView is the server's own way in, which no fault or record sees. It is a
 // [collector.Cluster], whose comments say what each method does.
-type objects struct {
+type collectorView struct {
 	*Server
 }
 
@@ -35,7 +35,7 @@ func (m *mount) refTo(obj metav1.Object) collector.Ref {
 }
 
 // with calls use on the mount that holds ref. What does not exist is no error.
-func (o objects) with(ref collector.Ref, use func(context.Context, *mount) error) error {
+func (o collectorView) with(ref collector.Ref, use func(context.Context, *mount) error) error {
 	k := kinds.Builtin().ByResource[ref.Resource]
 	if k == nil {
 		k = o.storedKind(ref.Resource)
@@ -64,7 +64,7 @@ func (s *Server) storedKind(at schema.GroupVersionResource) *kinds.Kind {
 	return nil
 }
 
-func (o objects) Get(ref collector.Ref) (found metav1.Object, err error) {
+func (o collectorView) Get(ref collector.Ref) (found metav1.Object, err error) {
 	err = o.with(ref, func(ctx context.Context, m *mount) error {
 		obj, err := m.registry.Get(ctx, ref.Name, &metav1.GetOptions{})
 		found, _ = obj.(metav1.Object)
@@ -73,9 +73,9 @@ func (o objects) Get(ref collector.Ref) (found metav1.Object, err error) {
 	return found, err
 }
 
-func (o objects) Locate(owner metav1.OwnerReference, namespace string) (collector.Ref, bool) {
+func (o collectorView) Locate(owner metav1.OwnerReference, namespace string) (collector.Ref, bool) {
 	k := o.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
-	if k == nil || !k.IsStored() || k.Namespaced && namespace == "" || object.NameProblem(owner.Name) != "" {
+	if k == nil || !k.IsStored() || k.Namespaced && namespace == "" || catalogue.NameProblem(owner.Name) != "" {
 		return collector.Ref{}, false
 	}
 	if !k.Namespaced {
@@ -84,7 +84,7 @@ func (o objects) Locate(owner metav1.OwnerReference, namespace string) (collecto
 	return collector.Ref{Resource: storedAt(k), Namespace: namespace, Name: owner.Name}, true
 }
 
-func (o objects) Delete(ref collector.Ref, seen *metav1.Preconditions, policy metav1.DeletionPropagation) error {
+func (o collectorView) Delete(ref collector.Ref, seen *metav1.Preconditions, policy metav1.DeletionPropagation) error {
 	return o.with(ref, func(ctx context.Context, m *mount) error {
 		// There is no kubelet to wait for.
 		_, _, err := m.delete(ctx, ref.Name, &metav1.DeleteOptions{Preconditions: seen, PropagationPolicy: &policy, GracePeriodSeconds: new(int64)})
@@ -95,14 +95,14 @@ func (o objects) Delete(ref collector.Ref, seen *metav1.Preconditions, policy me
 	})
 }
 
-func (o objects) Modify(ref collector.Ref, change func(metav1.Object)) error {
+func (o collectorView) Modify(ref collector.Ref, change func(metav1.Object)) error {
 	return o.update(ref, "", func(obj runtime.Object) error {
 		change(obj.(metav1.Object))
 		return nil
 	})
 }
 
-func (o objects) Finalize(namespace string) error {
+func (o collectorView) Finalize(namespace string) error {
 	return o.update(collector.Ref{Resource: collector.Namespaces, Name: namespace}, "finalize", func(obj runtime.Object) error {
 		spec := &obj.(*corev1.Namespace).Spec
 		spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
@@ -110,7 +110,7 @@ func (o objects) Finalize(namespace string) error {
 	})
 }
 
-func (o objects) update(ref collector.Ref, subresource string, change func(runtime.Object) error) error {
+func (o collectorView) update(ref collector.Ref, subresource string, change func(runtime.Object) error) error {
 	return o.with(ref, func(ctx context.Context, m *mount) error {
 		return endpoint{m, subresource}.modify(ctx, ref.Name, &metav1.UpdateOptions{FieldManager: "kube-controller-manager"}, change)
 	})
@@ -132,7 +132,7 @@ func (e endpoint) modify(ctx context.Context, name string, options *metav1.Updat
 	return err
 }
 
-func (o objects) Contents(namespace string) (all []collector.Ref, err error) {
+func (o collectorView) Contents(namespace string) (all []collector.Ref, err error) {
 	o.mu.RLock()
 	used := map[schema.GroupVersionResource]bool{}
 	for k := range o.mounts {

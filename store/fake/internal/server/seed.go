@@ -20,8 +20,8 @@ func (s *Server) NewUID() types.UID {
 
 // UIDOf returns that of the owner of an object in namespace, or "" if there is none.
 func (s *Server) UIDOf(owner metav1.OwnerReference, namespace string) types.UID {
-	if at, known := (objects{s}).Locate(owner, namespace); known {
-		if obj, _ := (objects{s}).Get(at); obj != nil {
+	if at, known := (collectorView{s}).Locate(owner, namespace); known {
+		if obj, _ := (collectorView{s}).Get(at); obj != nil {
 			return obj.GetUID()
 		}
 	}

@@ -20,8 +20,9 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake/internal/collector"
 	"github.com/logbook/logbook/store/fake/internal/kinds"
-	"github.com/logbook/logbook/store/internal/engine"
-	"github.com/logbook/logbook/store/internal/object"
+	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -41,7 +42,8 @@ type Config struct {
 type Server struct {
 	config    Config
 	db        *store.DB
-	engine    *engine.Engine
+	inside    *objects.Store
+	tasks     objects.Tasks
 	events    func() (*series.Events, error) // opened on first use
 	random    *random
 	collector *collector.Collector // nil for none
@@ -62,15 +64,19 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	inside, err := access.Store(db)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	s := &Server{
-		config: config, db: db, engine: (*object.Store)(db).Engine(), random: newRandom(config.Seed),
+		config: config, db: db, inside: inside, tasks: inside.Tasks(), random: newRandom(config.Seed),
 		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{}, implicit: sets.New[types.UID](),
 	}
 	s.events = sync.OnceValues(func() (*series.Events, error) { return series.New(db, series.Config{Strict: true}) })
 	s.setDefinitions(config.Implied)
 	if config.GarbageCollection {
-		s.collector = collector.New(objects{s})
-		_, err = s.engine.Go(context.Background(), s.collector.Run)
+		s.collector = collector.New(collectorView{s})
+		_, err = s.tasks.Go(context.Background(), s.collector.Run)
 	}
 	if err := errors.Join(err, s.ensureNamespace(metav1.NamespaceDefault)); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -85,12 +91,12 @@ func (s *Server) Close() error {
 
 // After is time.After on the server's clock.
 func (s *Server) After(d time.Duration) <-chan time.Time {
-	return s.engine.At(s.engine.Now().Add(d))
+	return s.tasks.After(d)
 }
 
 // WaitIdle returns once there is no garbage to collect.
 func (s *Server) WaitIdle(ctx context.Context) error {
-	if err := s.engine.Usable(ctx); err != nil || s.collector == nil {
+	if err := s.tasks.CheckOpen(ctx); err != nil || s.collector == nil {
 		return err
 	}
 	return s.collector.WaitIdle(ctx)
@@ -109,12 +115,12 @@ func (s *Server) PauseCollection() (resume func()) {
 func (s *Server) ExpireHistory() error {
 	ctx := context.Background()
 	for {
-		marker := engine.Op{Action: engine.Put, Key: fmt.Sprint("/expired/", s.engine.State().Head)}
-		head, err := s.engine.Commit(ctx, engine.Txn{Ops: []engine.Op{marker}})
+		marker := mvcc.Op{Action: mvcc.Put, Key: fmt.Sprint("/expired/", s.inside.Records().State().Head)}
+		err := s.inside.CommitBulk(ctx, []mvcc.Op{marker}, nil)
 		if err == nil {
-			return s.engine.Compact(ctx, head)
+			return s.inside.Compact(ctx, s.inside.Records().Peek(marker.Key).Rev)
 		}
-		if !errors.Is(err, engine.ErrConflict) {
+		if !errors.Is(err, mvcc.ErrConflict) {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // Upstream's code reads the wall clock. These put the server's time in its place.
 
 func (s *Server) now() metav1.Time {
-	return metav1.NewTime(s.engine.Now()).Rfc3339Copy()
+	return metav1.NewTime(s.tasks.Now()).Rfc3339Copy()
 }
 
 func (s *Server) stampCreation(obj metav1.Object) {

@@ -1,0 +1,107 @@
+package disk
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
+)
+
+func (l *Log) checkpointInBackground() {
+	const retryDelay = time.Second
+	var retry <-chan time.Time
+	due := l.checkpointDue
+	for {
+		select {
+		case <-l.closing:
+			return
+		case <-due:
+		case <-retry:
+		}
+		due, retry = l.checkpointDue, nil
+
+		state, pending := l.snapshot()
+		if pending.bytes < l.dir.CheckpointBytes {
+			continue
+		}
+		if err := l.checkpointThrough(state.Seq); errors.Is(err, boltfile.ErrRolledBack) {
+			l.dir.Reporter.Warn("a checkpoint failed and will be retried", err)
+			due, retry = nil, time.After(retryDelay)
+		}
+	}
+}
+
+// checkpointThrough returns once the archive has the groups up to seq.
+func (l *Log) checkpointThrough(seq uint64) error {
+	for l.checkpointed.Load() < seq {
+		if err := l.checkpointStep(seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkpointStep is bounded, because the journal's syncs queue behind its own.
+func (l *Log) checkpointStep(seq uint64) error {
+	l.archiveMu.Lock()
+	defer l.archiveMu.Unlock()
+
+	if l.checkpointed.Load() >= seq {
+		return nil
+	}
+	_, pending := l.snapshot()
+	n := 0
+	for room := 2 * l.dir.CheckpointBytes; room > 0 && n < len(pending.groups); n++ {
+		room -= sizeOf(pending.groups[n])
+	}
+	return l.commitArchive(pending.groups[:n], nil)
+}
+
+// Discard removes the records at revs, all or none. They are at or below the floor.
+func (l *Log) Discard(revs []int64) error {
+	// The floor must reach the archive first, or a reopened log would have gaps above it.
+	if state, _ := l.snapshot(); l.archivedFloor() < state.Floor {
+		if err := l.checkpointThrough(state.Seq); err != nil {
+			return err
+		}
+	}
+	l.archiveMu.Lock()
+	defer l.archiveMu.Unlock()
+	return l.commitArchive(nil, revs)
+}
+
+func (l *Log) archivedFloor() int64 {
+	l.archiveMu.Lock()
+	defer l.archiveMu.Unlock()
+	return l.archive.State().Floor
+}
+
+// commitArchive moves the oldest pending groups into the archive. The caller
+// holds archiveMu, or is alone.
+func (l *Log) commitArchive(groups []*record.Group, discard []int64) error {
+	if err := l.Err(); err != nil {
+		return err
+	}
+	if err := l.archive.Commit(groups, discard); errors.Is(err, boltfile.ErrRolledBack) {
+		return err
+	} else if err != nil {
+		return l.fail(err)
+	}
+
+	records, bytes := 0, 0
+	for _, g := range groups {
+		records += len(g.Records)
+		bytes += sizeOf(g)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending = pending{
+		groups:  slices.Clone(l.pending.groups[len(groups):]),
+		records: slices.Clone(l.pending.records[records:]),
+		bytes:   l.pending.bytes - bytes,
+	}
+	l.checkpointed.Store(l.archive.State().Seq)
+	return nil
+}

@@ -1,0 +1,162 @@
+// Package journal makes a commit group durable with one write and one sync.
+//
+// It has two segment files. Frames are appended to the active one while the
+// other waits for a checkpoint to take in its groups; then they swap.
+// docs/format.md gives the bytes.
+package journal
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+)
+
+// ErrCheckpointTooOld says that the journal has reused the space of groups
+// that the checkpoint it was opened with lacks.
+var ErrCheckpointTooOld = errors.New("its checkpoint is older than the journal needs")
+
+// Journal is for one goroutine at a time. After any error it must not be
+// written again: what reached the disk is unknown.
+type Journal struct {
+	active, spare *segment
+	end           int64 // of the last frame in active
+	frame         []byte
+}
+
+// Create makes two empty files into a journal for the groups after the given sequence.
+func Create(files [2]File, id record.ID, after uint64) error {
+	for i, file := range files {
+		s := segment{file: file, header: newHeader(id, uint64(i), after, initialSize)}
+		content, h := make([]byte, initialSize), s.encode()
+		copy(content, h)
+		copy(content[blockSize:], h)
+		if err := s.writeDurably(content, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newHeader(id record.ID, stamp, base uint64, size int64) header {
+	h := header{Magic: magic, Format: record.Format, ID: id, Stamp: stamp, Base: base, Size: size}
+	rand.Read(h.Salt[:])
+	return h
+}
+
+// Open returns the journal and its groups after the checkpoint. It writes
+// nothing. Before appending, the caller must checkpoint those groups and call
+// [Journal.Rotate], which leaves any torn frame behind under an old salt.
+func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*record.Group, error) {
+	j := &Journal{}
+	var err error
+	if j.active, err = readSegment(files[0], id); err != nil {
+		return nil, nil, err
+	}
+	if j.spare, err = readSegment(files[1], id); err != nil {
+		return nil, nil, err
+	}
+	if j.spare.Salt == j.active.Salt {
+		return nil, nil, errs.Damaged(files[0].Name(), "it is a copy of %s, or that of it", files[1].Name())
+	}
+	if j.spare.Stamp > j.active.Stamp {
+		j.active, j.spare = j.spare, j.active
+	}
+	if checkpoint.Seq < j.spare.Base {
+		return nil, nil, ErrCheckpointTooOld
+	}
+
+	r := replay{state: checkpoint}
+	if checkpoint.Seq < j.active.Base {
+		if err := r.read(j.spare, j.active.Base); err != nil {
+			return nil, nil, err
+		}
+		if r.state.Seq < j.active.Base {
+			return nil, nil, errs.Damaged(j.spare.file.Name(), "group %d is lost", r.state.Seq+1)
+		}
+	}
+	if err := r.read(j.active, ^uint64(0)); err != nil {
+		return nil, nil, err
+	}
+	return j, r.groups, nil
+}
+
+// replay gathers an unbroken run of groups.
+type replay struct {
+	state  record.State
+	groups []*record.Group
+}
+
+func (r *replay) read(s *segment, through uint64) error {
+	data, err := s.readFrames()
+	if err != nil {
+		return err
+	}
+	tail := data
+	for encoded, rest := range intactFrames(data, s.Salt) {
+		tail = rest
+		seq, _ := binary.Uvarint(encoded)
+		if seq <= r.state.Seq || seq > through {
+			continue
+		}
+		// A frame is written only once the one before it is synced.
+		if seq > r.state.Seq+1 {
+			return errs.Damaged(s.file.Name(), "group %d is lost, though group %d follows it", r.state.Seq+1, seq)
+		}
+		g, err := record.DecodeGroup(encoded)
+		if err == nil {
+			err = g.CheckFollows(r.state)
+		}
+		if err != nil {
+			return errs.Damaged(s.file.Name(), "group %d: %v", seq, err)
+		}
+		r.state, r.groups = g.State, append(r.groups, g)
+	}
+	if !couldBeTorn(tail, s.Salt) {
+		return errs.Damaged(s.file.Name(), "it ends in more than one broken frame")
+	}
+	return nil
+}
+
+// Append returns once g is durable.
+func (j *Journal) Append(g *record.Group) error {
+	const maxKeptBuffer = 4 << 20
+	frame := encodeFrame(j.frame, j.active.Salt, g)
+	if cap(frame) <= maxKeptBuffer {
+		j.frame = frame
+	}
+	end := j.end + int64(len(frame))
+	if end > j.active.Size {
+		if err := j.active.grow(end); err != nil {
+			return err
+		}
+	}
+	if err := j.active.writeDurably(frame, j.end); err != nil {
+		return err
+	}
+	j.end = end
+	return nil
+}
+
+// Used returns the bytes of the frames in the active segment.
+func (j *Journal) Used() int64 {
+	return j.end - framesOffset
+}
+
+// SpareThrough returns the last sequence in the spare segment. A checkpoint
+// must have reached it before the next swap.
+func (j *Journal) SpareThrough() uint64 {
+	return j.active.Base
+}
+
+// Rotate empties the spare segment and makes it the active one, for the groups
+// after the given sequence.
+func (j *Journal) Rotate(after uint64) error {
+	if err := j.spare.writeHeader(newHeader(j.active.ID, j.active.Stamp+1, after, j.spare.Size)); err != nil {
+		return err
+	}
+	j.active, j.spare, j.end = j.spare, j.active, framesOffset
+	return nil
+}

@@ -1,0 +1,122 @@
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+)
+
+// A segment opens with two copies of its header, a block apart, so that a torn
+// or damaged one has a twin. Frames follow.
+const (
+	blockSize    = 4096
+	framesOffset = 2 * blockSize
+	initialSize  = 8 * blockSize
+	maxGrowth    = 2 << 20
+)
+
+var magic = [8]byte([]byte("LOGBOOKJ"))
+
+type header struct {
+	Magic  [8]byte
+	Format uint32
+	ID     record.ID
+	Stamp  uint64 // rises with each header that the journal writes
+	Salt   salt
+	Base   uint64 // the sequence before that of the first frame
+	Size   int64  // a shorter file has been truncated
+}
+
+func (h header) encode() []byte {
+	b, _ := binary.Append(nil, byteOrder, h) // every field has a fixed size
+	return byteOrder.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+func decodeHeader(block []byte) (h header, intact bool) {
+	n, err := binary.Decode(block, byteOrder, &h)
+	intact = err == nil && h.Magic == magic && h.Format == record.Format && h.Size >= framesOffset &&
+		crc32.Checksum(block[:n], castagnoli) == byteOrder.Uint32(block[n:])
+	return h, intact
+}
+
+// segment is one of the journal's two files.
+type segment struct {
+	file File
+	header
+	goodCopy int64 // which copy is known to hold the header
+}
+
+func readSegment(file File, id record.ID) (*segment, error) {
+	blocks := make([]byte, framesOffset)
+	if _, err := file.ReadAt(blocks, 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	var s *segment
+	for i := range int64(2) {
+		h, intact := decodeHeader(blocks[i*blockSize:])
+		if intact && (s == nil || h.Stamp > s.Stamp) {
+			s = &segment{file: file, header: h, goodCopy: i}
+		}
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case s == nil:
+		return nil, errs.Damaged(file.Name(), "it has no intact header")
+	case s.ID != id:
+		return nil, errs.Damaged(file.Name(), "it belongs to database %x, not %x", s.ID, id)
+	case info.Size() < s.Size:
+		return nil, errs.Damaged(file.Name(), "it was cut from %d bytes to %d", s.Size, info.Size())
+	}
+	return s, nil
+}
+
+// writeHeader replaces one copy at a time, the known good one last.
+func (s *segment) writeHeader(h header) error {
+	encoded := h.encode()
+	for _, i := range []int64{1 - s.goodCopy, s.goodCopy} {
+		if err := s.writeDurably(encoded, i*blockSize); err != nil {
+			return err
+		}
+	}
+	s.header = h
+	return nil
+}
+
+// grow makes the file at least size long. It writes zeros, because a sync is
+// quickest when the blocks under a frame are already allocated and written.
+func (s *segment) grow(size int64) error {
+	h := s.header
+	h.Stamp++
+	h.Size = max(size, s.Size+min(s.Size, maxGrowth))
+	h.Size = (h.Size + blockSize - 1) / blockSize * blockSize
+	// One large write would leave large pages in the cache, each slower to sync.
+	zeros := make([]byte, 4*blockSize)
+	for offset := s.Size; offset < h.Size; offset += int64(len(zeros)) {
+		if _, err := s.file.WriteAt(zeros[:min(int64(len(zeros)), h.Size-offset)], offset); err != nil {
+			return err
+		}
+	}
+	if err := s.file.Sync(); err != nil {
+		return err
+	}
+	return s.writeHeader(h)
+}
+
+func (s *segment) writeDurably(data []byte, offset int64) error {
+	if _, err := s.file.WriteAt(data, offset); err != nil {
+		return err
+	}
+	return s.file.Sync()
+}
+
+func (s *segment) readFrames() ([]byte, error) {
+	data := make([]byte, s.Size-framesOffset)
+	_, err := s.file.ReadAt(data, framesOffset)
+	return data, err
+}

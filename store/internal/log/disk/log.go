@@ -1,0 +1,184 @@
+// Package disk is the commit log in a local directory.
+//
+// A group is durable after one sync of the journal. It stays in memory until a
+// background checkpoint has moved it into the archive, and only then is its
+// place in the journal reused.
+package disk
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
+	"github.com/logbook/logbook/store/internal/log/disk/journal"
+)
+
+// Log implements log.Log.
+type Log struct {
+	dir     directory
+	journal *journal.Journal // used by one appender at a time
+	archive *boltfile.Archive
+	closers []func() error
+	writing bool
+
+	mu      sync.Mutex // guards the fields below
+	state   record.State
+	pending pending
+	failure error
+
+	archiveMu     sync.Mutex    // held to commit to the archive
+	checkpointed  atomic.Uint64 // the archive's sequence
+	checkpointDue chan struct{}
+	checkpointer  sync.WaitGroup
+	closing       chan struct{}
+}
+
+// pending is what the journal has and the archive lacks. Its slices are only
+// appended to or replaced, so a copy can be read with no lock.
+type pending struct {
+	groups  []*record.Group
+	records []*record.Record // consecutive revisions
+	bytes   int
+}
+
+func (p pending) at(rev int64) *record.Record {
+	if len(p.records) == 0 || rev < p.records[0].Rev || rev > p.records[len(p.records)-1].Rev {
+		return nil
+	}
+	return p.records[rev-p.records[0].Rev]
+}
+
+func (l *Log) snapshot() (record.State, pending) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.state, l.pending
+}
+
+// Append returns once g is durable.
+func (l *Log) Append(g *record.Group) error {
+	if err := l.Err(); err != nil {
+		return err
+	}
+	if l.journal.Used() >= l.dir.SegmentBytes {
+		// This waits only if the writers have outrun the background checkpoint.
+		if err := l.checkpointThrough(l.journal.SpareThrough()); err != nil {
+			return errs.Unavailable(fmt.Errorf("the journal is full: %w", err))
+		}
+		if err := l.journal.Rotate(g.Seq - 1); err != nil {
+			return l.fail(err)
+		}
+	}
+	if err := l.journal.Append(g); err != nil {
+		_ = l.fail(err)
+		return errs.UnknownOutcome(err)
+	}
+	l.remember(g)
+	return nil
+}
+
+func (l *Log) remember(g *record.Group) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.state = g.State
+	l.pending.groups = append(l.pending.groups, g)
+	l.pending.records = append(l.pending.records, g.Records...)
+	l.pending.bytes += sizeOf(g)
+	if l.pending.bytes >= l.dir.CheckpointBytes {
+		select {
+		case l.checkpointDue <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// sizeOf is about what g takes in the journal.
+func sizeOf(g *record.Group) int {
+	const overhead = 32
+	size := overhead
+	for _, r := range g.Records {
+		size += overhead + r.Size()
+	}
+	for _, m := range g.Meta {
+		size += overhead + m.Size()
+	}
+	return size
+}
+
+// Read returns the records at the first of revs, or at all of them.
+func (l *Log) Read(revs []int64) ([]*record.Record, error) {
+	_, pending := l.snapshot()
+	records := make([]*record.Record, len(revs))
+	for i, rev := range revs {
+		records[i] = pending.at(rev)
+	}
+	if slices.Contains(records, nil) {
+		if err := l.archive.Read(revs, records); err != nil {
+			return nil, err
+		}
+	}
+	switch unread := slices.Index(records, nil); {
+	case unread == 0:
+		return nil, l.lost(revs[0])
+	case unread > 0:
+		return records[:unread], nil
+	}
+	return records, nil
+}
+
+// History returns the first page of span, which must not be empty.
+func (l *Log) History(span record.Span) (page record.Page, err error) {
+	_, pending := l.snapshot()
+	if pending.at(span.After+1) == nil {
+		page, err = l.archive.History(span)
+		if err == nil && page.Through == span.After {
+			err = l.lost(span.After + 1)
+		}
+		return page, err
+	}
+	for rev := span.After + 1; rev <= span.Through; rev++ {
+		r := pending.at(rev)
+		if !strings.HasPrefix(r.Key, span.Prefix) {
+			r = nil
+		}
+		if !page.Add(rev, r) {
+			break
+		}
+	}
+	return page, nil
+}
+
+func (l *Log) lost(rev int64) error {
+	return errs.Damaged(l.dir.file(archiveName), "revision %d is missing", rev)
+}
+
+// DiskBytes returns the size of the files.
+func (l *Log) DiskBytes() int64 {
+	return l.dir.size()
+}
+
+// Err returns why the log refuses to append, or nil.
+func (l *Log) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
+}
+
+// fail stops all writing. A sync that has failed once may report success the
+// next time, though the kernel has dropped the data.
+func (l *Log) fail(cause error) error {
+	l.mu.Lock()
+	if l.failure == nil {
+		l.failure = errs.Unavailable(fmt.Errorf("writes are refused until the database is reopened: %w", cause))
+	}
+	l.mu.Unlock()
+
+	// Only now, as the logger may itself write to the database.
+	l.dir.Reporter.Error("the database refuses writes until it is reopened", cause, "dir", l.dir.path)
+	return l.Err()
+}

@@ -1,0 +1,189 @@
+package disk_test
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/log/disk/journal"
+)
+
+func TestEveryGroupSurvivesAKill(t *testing.T) {
+	l := open(t, t.TempDir(), smallOptions())
+	defer l.Close()
+	for groups := range uint64(20) { // through several reuses of each segment
+		recovered := open(t, copyDir(t, l.dir), smallOptions())
+		recovered.requireGroups(t, groups)
+		recovered.append(t, 1)
+		again := open(t, copyDir(t, recovered.dir), smallOptions())
+		again.requireGroups(t, groups+1)
+		require.NoError(t, errors.Join(recovered.Close(), again.Close()))
+		l.append(t, 1)
+	}
+}
+
+func TestReadsSpanTheArchiveAndTheJournalWhileCheckpointsRun(t *testing.T) {
+	options := smallOptions()
+	options.CheckpointBytes = 2 << 10
+	l := open(t, t.TempDir(), options)
+	defer l.Close()
+	for range 60 {
+		l.append(t, 1)
+
+		ends, err := l.Read([]int64{l.state.Head, 2})
+		require.NoError(t, err)
+		require.Equal(t, []*record.Record{l.records[len(l.records)-1], l.records[0]}, ends)
+
+		var odd []*record.Record
+		for span := (record.Span{After: 1, Through: l.state.Head, Prefix: "/1/"}); span.After < span.Through; {
+			page, err := l.History(span)
+			require.NoError(t, err)
+			odd, span.After = append(odd, page.Records...), page.Through
+		}
+		require.Len(t, odd, len(l.records)/2)
+		for i, r := range odd {
+			require.Equal(t, l.records[2*i+1], r)
+		}
+	}
+}
+
+func TestDiscardedRecordsStayGoneAndTheFloorStays(t *testing.T) {
+	l := open(t, t.TempDir(), smallOptions())
+	defer l.Close()
+	l.append(t, 2)
+	raised := record.State{Seq: 3, Head: 5, Floor: 4}
+	require.NoError(t, l.Append(&record.Group{State: raised}))
+	require.NoError(t, l.Discard([]int64{2, 4}))
+	_, err := l.Read([]int64{2})
+	require.ErrorContains(t, err, "revision 2 is missing")
+
+	recovered := open(t, copyDir(t, l.dir), smallOptions())
+	defer recovered.Close()
+	assert.Equal(t, raised, recovered.state)
+	assert.Equal(t, []*record.Record{l.records[1], l.records[3]}, recovered.records)
+}
+
+func TestAReadOnlyOpenReplaysAndAltersNothing(t *testing.T) {
+	image := crashImage(t, 11)
+	before := readFiles(t, image)
+	options := smallOptions()
+	options.ReadOnly = true
+
+	first, second := open(t, image, options), open(t, image, options)
+	first.requireGroups(t, 11)
+	_, err := tryOpen(image, smallOptions())
+	require.ErrorIs(t, err, errs.ErrInUse)
+	require.NoError(t, errors.Join(first.Close(), second.Close()))
+	assert.Equal(t, before, readFiles(t, image))
+}
+
+func TestAnInterruptedCreationStartsAgain(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"logbook.db.new", "journal-0"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("torn"), 0o600))
+	}
+	l := open(t, dir, smallOptions())
+	defer l.Close()
+	l.requireGroups(t, 0)
+}
+
+func TestFilesArePrivateToTheirOwner(t *testing.T) {
+	top := filepath.Join(t.TempDir(), "new")
+	require.NoError(t, open(t, filepath.Join(top, "data"), smallOptions()).Close())
+	require.NoError(t, filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
+		assert.True(t, runtime.GOOS == "windows" || info.Mode().Perm()&0o077 == 0, "%s is %v", path, info.Mode())
+		return err
+	}))
+}
+
+var errInjected = errors.New("injected failure")
+
+// failingFile fails the write or sync at which the shared countdown reaches
+// zero. A failed write is torn: half of it reaches the file.
+type failingFile struct {
+	journal.File
+	countdown *int
+}
+
+func failingFiles(countdown *int) func(string, int) (journal.File, error) {
+	return func(path string, flag int) (journal.File, error) {
+		file, err := journal.OpenFile(path, flag)
+		return failingFile{file, countdown}, err
+	}
+}
+
+func (f failingFile) WriteAt(p []byte, offset int64) (int, error) {
+	if *f.countdown--; *f.countdown == 0 {
+		n, _ := f.File.WriteAt(p[:len(p)/2], offset)
+		return n, errInjected
+	}
+	return f.File.WriteAt(p, offset)
+}
+
+func (f failingFile) Sync() error {
+	if *f.countdown--; *f.countdown == 0 {
+		return errInjected
+	}
+	return f.File.Sync()
+}
+
+func TestFailingEachJournalWriteOrSyncLosesNothingAcknowledged(t *testing.T) {
+	for nth, reached := 1, true; reached; nth++ {
+		dir, countdown := t.TempDir(), nth
+		options := smallOptions()
+		options.SegmentBytes = 25 << 10 // more than a new segment has, so it must grow
+		options.OpenFile = failingFiles(&countdown)
+
+		var acknowledged uint64
+		l, err := tryOpen(dir, options)
+		if err == nil {
+			for err == nil && l.state.Seq < 28 {
+				err = l.tryAppend()
+			}
+			if acknowledged = l.state.Seq; err != nil {
+				require.ErrorContains(t, l.tryAppend(), "refused until the database is reopened")
+			}
+			err = errors.Join(err, l.Close())
+		}
+		reached = countdown <= 0
+		require.Equal(t, reached, errors.Is(err, errInjected), "failure %d: %v", nth, err)
+
+		recovered := open(t, dir, smallOptions())
+		if errors.Is(err, errs.ErrUnknownOutcome) && recovered.state.Seq > acknowledged {
+			acknowledged++
+		}
+		recovered.requireGroups(t, acknowledged)
+		require.NoError(t, recovered.Close())
+	}
+}
+
+type writerFunc func()
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f()
+	return len(p), nil
+}
+
+func TestWritesAreRefusedBeforeTheLoggerHearsOfAFailure(t *testing.T) {
+	var l *testLog
+	var seenByLogger error
+	countdown, options := -1, smallOptions()
+	options.OpenFile = failingFiles(&countdown)
+	options.Reporter = tasks.NewReporter(slog.New(slog.NewTextHandler(writerFunc(func() { seenByLogger = l.Err() }), nil)))
+	l = open(t, t.TempDir(), options)
+	defer l.Close()
+
+	countdown = 1
+	require.ErrorIs(t, l.tryAppend(), errs.ErrUnknownOutcome)
+	assert.ErrorIs(t, seenByLogger, errInjected)
+}

@@ -1,0 +1,140 @@
+package disk
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
+	"github.com/logbook/logbook/store/internal/log/disk/filelock"
+	"github.com/logbook/logbook/store/internal/log/disk/journal"
+)
+
+// Options set up a log.
+type Options struct {
+	ReadOnly bool
+	Reporter *tasks.Reporter
+	// SegmentBytes is how much one journal file takes before the other has its turn.
+	SegmentBytes int64
+	// CheckpointBytes is how much may wait in memory before a checkpoint starts.
+	CheckpointBytes int
+	// OpenFile opens the journal's files.
+	OpenFile func(path string, flag int) (journal.File, error)
+}
+
+// DefaultOptions returns the options of a writable log.
+func DefaultOptions() Options {
+	return Options{Reporter: tasks.NewReporter(slog.Default()), SegmentBytes: 16 << 20, CheckpointBytes: 2 << 20, OpenFile: journal.OpenFile}
+}
+
+// Open locks the directory at path and opens the log in it, creating both if
+// need be. Call [Log.Load] next.
+func Open(path string, options Options) (*Log, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{dir: directory{path, options}, checkpointDue: make(chan struct{}, 1), closing: make(chan struct{})}
+	if err := l.openFiles(); err != nil {
+		return nil, errors.Join(err, l.closeFiles())
+	}
+	return l, nil
+}
+
+func (l *Log) openFiles() error {
+	lock, err := l.dir.lock()
+	if err != nil {
+		return err
+	}
+	if lock != nil {
+		l.closers = append(l.closers, func() error { return filelock.Release(lock) })
+	}
+	if err := l.dir.ensureDatabase(); err != nil {
+		return err
+	}
+
+	if l.archive, err = boltfile.Open(l.dir.file(archiveName), l.dir.ReadOnly); err != nil {
+		return err
+	}
+	l.closers = append(l.closers, l.archive.Close)
+	l.state = l.archive.State()
+	l.checkpointed.Store(l.state.Seq)
+
+	flag := os.O_RDWR
+	if l.dir.ReadOnly {
+		flag = os.O_RDONLY
+	}
+	files, err := l.dir.openJournalFiles(flag)
+	if err != nil {
+		return err
+	}
+	l.closers = append(l.closers, files[0].Close, files[1].Close)
+
+	var replayed []*record.Group
+	l.journal, replayed, err = journal.Open(files, l.archive.ID(), l.state)
+	if errors.Is(err, journal.ErrCheckpointTooOld) {
+		return errs.Damaged(l.dir.file(archiveName), "%v", err)
+	}
+	for _, g := range replayed {
+		l.remember(g)
+	}
+	return err
+}
+
+// Load visits the whole log. Nothing is written until all of it has been checked.
+func (l *Log) Load(visit record.Visitor) (record.State, error) {
+	if err := l.archive.Load(visit); err != nil {
+		return record.State{}, err
+	}
+	for _, g := range l.pending.groups {
+		g.Visit(visit)
+	}
+	if l.dir.ReadOnly {
+		return l.state, nil
+	}
+	return l.state, l.startWriting()
+}
+
+// startWriting first makes durable all that was read. After a kill or a failed
+// sync, a frame, a checkpoint or a rename may exist only in the page cache.
+func (l *Log) startWriting() error {
+	if err := l.archive.Settle(); err != nil {
+		return err
+	}
+	if err := l.commitArchive(l.pending.groups, nil); err != nil {
+		return err
+	}
+	if err := errors.Join(syncDir(l.dir.path), l.journal.Rotate(l.state.Seq)); err != nil {
+		return err
+	}
+	l.writing = true
+	l.checkpointer.Go(l.checkpointInBackground)
+	return nil
+}
+
+// Close leaves everything in the archive, if it can, and unlocks the directory.
+func (l *Log) Close() error {
+	close(l.closing)
+	l.checkpointer.Wait()
+
+	var err error
+	if l.writing && l.Err() == nil {
+		// The swap makes the journal name this checkpoint, so that its loss would show.
+		if err = l.checkpointThrough(l.state.Seq); err == nil {
+			err = l.journal.Rotate(l.state.Seq)
+		}
+	}
+	return errors.Join(err, l.closeFiles())
+}
+
+func (l *Log) closeFiles() (err error) {
+	for _, closeFile := range slices.Backward(l.closers) {
+		err = errors.Join(err, closeFile())
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+)
+
+// shrunkName is the directory, within the database's, where smaller files are made.
+const shrunkName = "shrink"
+
+// OpenExisting is [Open] that creates no database.
+func OpenExisting(path string, options Options) (*Log, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	probe := directory{path, options}
+	probe.ReadOnly = true
+	if err := probe.ensureDatabase(); err != nil {
+		return nil, err
+	}
+	return Open(path, options)
+}
+
+// Shrink writes new files that hold image, for [Log.Close] to put in place of the
+// log's. image must be of the log's present state, and nothing may be appended after.
+//
+// The new files have the database's ID and sequence, so any mix of old and new ones is valid.
+func (l *Log) Shrink(image record.Image) error {
+	shrunk := directory{l.dir.file(shrunkName), l.dir.Options}
+	if err := os.RemoveAll(shrunk.path); err != nil {
+		return err
+	}
+	if err := os.Mkdir(shrunk.path, 0o700); err != nil {
+		return err
+	}
+	err := shrunk.write(l.archive.ID(), image)
+	for _, name := range dataNames {
+		if err == nil {
+			err = copyAccess(l.dir.file(name), shrunk.file(name))
+		}
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(shrunk.path))
+	}
+	const afterLock = 1 // closers run backward: this one after the files are closed, with the lock still held
+	l.closers = slices.Insert(l.closers, afterLock, func() error { return l.dir.takeFiles(shrunk) })
+	return nil
+}
+
+// copyAccess keeps a shrink by an administrator from locking out the database's owner.
+func copyAccess(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copyOwner(info, to), os.Chmod(to, info.Mode().Perm()))
+}
+
+func (d directory) takeFiles(from directory) error {
+	for _, name := range dataNames {
+		if err := os.Rename(from.file(name), d.file(name)); err != nil {
+			return err
+		}
+		if err := syncDir(d.path); err != nil {
+			return err
+		}
+	}
+	return os.Remove(from.path)
+}

@@ -1,0 +1,151 @@
+package mvcc
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+)
+
+// Commit runs txn and returns the head just after it, which is the revision of
+// its last change.
+//
+// One goroutine at a time has the role of committer. A writer that finds the role
+// free takes it, and so waits for no other goroutine and no timer. Writers that come
+// meanwhile queue up, and form the next group. A group goes through these steps:
+//
+//  1. check each transaction against the index and those before it, and number its changes;
+//  2. append the group to the log, which makes it durable;
+//  3. apply it to the index, which makes all of it visible at once;
+//  4. publish it to the rings;
+//  5. acknowledge it.
+//
+// So nothing is seen before it is durable, and a watcher or a writer that has
+// heard of a change can read it. On a shared log, steps 3 and 4 run in follower.go.
+func (e *Engine) Commit(ctx context.Context, txn Txn) (int64, error) {
+	if err := e.CheckWritable(ctx); err != nil {
+		return 0, err
+	}
+	cost, err := txn.validate(e.config.ObjectLimit, e.queue.capacity)
+	if err != nil {
+		return 0, err
+	}
+	r := &request{txn: txn, cost: cost}
+	isCommitter, err := e.queue.join(r, e.config.QueueLimit)
+	if err != nil {
+		return 0, err
+	}
+	if !isCommitter {
+		return e.await(ctx, r)
+	}
+	if e.shared != nil { // in another goroutine, so that ctx can end the wait for the network
+		r.done = make(chan struct{})
+		go e.commitQueued([]*request{r})
+		return e.await(ctx, r)
+	}
+	e.commitGroup([]*request{r})
+	queued := e.queue.next()
+	if queued != nil {
+		go e.commitQueued(queued)
+	}
+	return r.rev, r.err
+}
+
+// await waits for the committer to answer r.
+func (e *Engine) await(ctx context.Context, r *request) (int64, error) {
+	select {
+	case <-r.done:
+		return r.rev, r.err
+	case <-ctx.Done():
+		if e.queue.withdraw(r) {
+			return 0, ctx.Err()
+		}
+	}
+	select {
+	case <-r.done:
+		return r.rev, r.err
+	default:
+		r.abandoned.Store(true)
+		return 0, errs.UnknownOutcome(ctx.Err())
+	}
+}
+
+// commitQueued commits groups until the queue is empty.
+func (e *Engine) commitQueued(group []*request) {
+	for ; group != nil; group = e.queue.next() {
+		if e.shared != nil {
+			group = e.commitShared(group)
+		} else {
+			e.commitGroup(group)
+		}
+		for _, r := range group {
+			close(r.done)
+		}
+		if len(group) > 1 {
+			runtime.Gosched() // those writers may be about to write again, and can then share the next sync
+		}
+	}
+}
+
+func (e *Engine) commitGroup(requests []*request) {
+	b := e.buildGroup(requests)
+	if err := e.appendToLog(b); err != nil {
+		failAll(requests, err)
+	} else if b.writingTxns > 0 {
+		e.applyAndPublish(b.group)
+	}
+}
+
+func (e *Engine) appendToLog(b groupBuilder) error {
+	if b.writingTxns == 0 {
+		return nil
+	}
+	began := time.Now()
+	if err := e.log.Append(b.group); err != nil {
+		return err
+	}
+	e.commits.add(b.writingTxns, time.Since(began))
+	return nil
+}
+
+// failAll overwrites conflicts too, as a conflict may be with a transaction of the same failed group.
+func failAll(requests []*request, err error) {
+	for _, r := range requests {
+		r.rev, r.err = 0, err
+	}
+}
+
+// applyAndPublish makes a durable group visible, and then tells watchers. Calls do not overlap.
+func (e *Engine) applyAndPublish(g *record.Group) {
+	for _, resource := range e.apply(g) {
+		resource.publish()
+	}
+	e.published.Store(g.Head)
+}
+
+// apply puts g in the index, and returns the resources that have changes to publish.
+func (e *Engine) apply(g *record.Group) (touched []*Resource) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+
+	for _, r := range g.Records {
+		change := Change{Record: r, Prev: e.index.Apply(r)}
+		for resource := range e.resourcesOf(r.Key) {
+			resource.stage(change)
+			if len(resource.unpublished) == 1 {
+				touched = append(touched, resource)
+			}
+		}
+		e.expirer.wakeIfSooner(r.Expiry)
+	}
+	for _, m := range g.Meta {
+		e.meta.Apply(m)
+	}
+	e.state = g.State
+	if e.index.Totals().HistoryBytes > e.historyLimit() {
+		e.compactor.overLimit.Raise()
+	}
+	return touched
+}

@@ -1,0 +1,154 @@
+// Package mvcc is the store in terms of bytes: keys, opaque values,
+// compare-and-swap on a revision, snapshots and feeds of changes.
+//
+// The head is the newest revision. The floor is the oldest that can still be
+// read: compaction raises it, and frees the history below.
+//
+// The way of a write is in commit.go, and that of a watch event in feed.go.
+package mvcc
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/notify"
+	"github.com/logbook/logbook/store/internal/base/pipeline"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/log"
+	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
+)
+
+// Engine is safe for concurrent use.
+//
+// The lock order is compactor.running, then mu, then a ring's lock. queue.mu is
+// never held with another. Neither the log nor a user's code is called with mu held.
+type Engine struct {
+	config Config
+	tasks  *tasks.Runner
+	log    log.Log
+	shared log.SharedLog // the same log if it is shared, and otherwise nil
+
+	// mu guards these fields, and the counts of each resource. They change by
+	// whole groups, and only once the group is durable.
+	mu        sync.RWMutex
+	state     record.State
+	index     *keyindex.Index
+	meta      *keyindex.Metadata
+	resources map[string]*Resource // by prefix
+
+	// published is the revision through which the rings have every change. It
+	// trails the head while a group is being published.
+	published atomic.Int64
+
+	queue     queue
+	expirer   expirer
+	compactor compactor
+	counts    countCache
+
+	commits     commitCounter
+	ringMisses  atomic.Int64
+	countScans  atomic.Int64
+	pinnedBytes atomic.Int64 // of the history that feeds have read and may still use
+
+	closing sync.Once
+}
+
+// Open loads commitLog and starts an engine on it. The engine owns the log from
+// now on, and closes it if it fails.
+func Open(commitLog log.Log, config Config) (*Engine, error) {
+	e := &Engine{
+		config:    config,
+		tasks:     tasks.NewRunner(config.Clock, config.Reporter),
+		log:       commitLog,
+		index:     keyindex.New(),
+		meta:      keyindex.NewMetadata(),
+		resources: map[string]*Resource{},
+		expirer:   expirer{sooner: notify.NewSignal()},
+		compactor: compactor{overLimit: notify.NewSignal(), running: make(chan struct{}, 1)},
+	}
+	if err := e.load(); err != nil {
+		return nil, errors.Join(err, commitLog.Close())
+	}
+	if shared, ok := commitLog.(log.SharedLog); ok {
+		e.shared, e.queue.capacity = shared, shared.Capacity()
+		shared.Follow(follower{e})
+	}
+	if err := e.startBackgroundWork(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func (e *Engine) load() (err error) {
+	indexing := pipeline.Start(func(r *record.Record) { e.index.Apply(r) })
+	e.state, err = e.log.Load(record.Visitor{Record: indexing.Send, Meta: e.meta.Apply})
+	indexing.Wait()
+	e.published.Store(e.state.Head)
+
+	isBackup := len(e.meta.Get(BackupKey).Value) > 0
+	if err == nil && isBackup && !e.config.ReadOnly && !e.config.AllowBackup {
+		return errBackup
+	}
+	return err
+}
+
+func (e *Engine) startBackgroundWork() error {
+	start := func(task func(context.Context)) error {
+		_, err := e.tasks.Go(context.Background(), task)
+		return err
+	}
+	switch {
+	case !e.config.ReadOnly:
+		first := e.tasks.Now().Add(e.compactionInterval())
+		return errors.Join(start(func(ctx context.Context) { e.compactInBackground(ctx, first) }), start(e.expireInBackground))
+	case e.shared != nil:
+		return start(e.freeInBackground)
+	}
+	return nil
+}
+
+// Close ends every task, commits what is queued and closes the log. Later
+// calls wait for the first, and return nil.
+func (e *Engine) Close() (err error) {
+	e.closing.Do(func() {
+		e.tasks.Close()
+		e.queue.close()
+
+		e.compactor.running <- struct{}{} // a caller's compaction may be in a round
+		defer e.compactor.resume()
+		err = e.log.Close()
+	})
+	return err
+}
+
+// Tasks returns the engine's clock, and runs work that ends with the engine.
+func (e *Engine) Tasks() *tasks.Runner {
+	return e.tasks
+}
+
+// CheckWritable returns why a write made with ctx would be refused, or nil.
+func (e *Engine) CheckWritable(ctx context.Context) error {
+	if err := e.tasks.CheckOpen(ctx); err != nil {
+		return err
+	}
+	if e.config.ReadOnly {
+		return errs.ReadOnly()
+	}
+	return e.log.Err()
+}
+
+// ReadOnly reports whether all writes are refused.
+func (e *Engine) ReadOnly() bool {
+	return e.config.ReadOnly
+}
+
+// State returns the head and the floor. On a shared log they may be behind another engine's.
+func (e *Engine) State() record.State {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.state
+}

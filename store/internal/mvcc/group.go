@@ -1,0 +1,123 @@
+package mvcc
+
+import (
+	"bytes"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+)
+
+// groupBuilder gathers the transactions of one commit group.
+type groupBuilder struct {
+	group       *record.Group
+	time        int64
+	size        int64 // of the database, with the group so far
+	writingTxns int   // the transactions that change something
+
+	// What the group has written so far. They are nil in a group of one.
+	revs map[string]int64
+	meta map[string]record.Meta
+}
+
+// buildGroup accepts or refuses each request in order, and numbers the changes of those accepted.
+func (e *Engine) buildGroup(requests []*request) groupBuilder {
+	b := groupBuilder{time: e.tasks.Now().UnixMicro()}
+	if len(requests) > 1 {
+		b.revs, b.meta = make(map[string]int64, len(requests)), map[string]record.Meta{}
+	}
+
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	b.group = &record.Group{State: e.state, Records: make([]*record.Record, 0, len(requests))}
+	b.group.Seq++
+	totals := e.index.Totals()
+	b.size = totals.LiveBytes + totals.HistoryBytes + e.meta.Bytes()
+
+	for _, r := range requests {
+		r.rev, r.err = 0, nil // a shared log may have had it checked before
+		switch {
+		case !e.preconditionsMet(&r.txn, &b):
+			r.err = ErrConflict
+		case r.cost.grows && !r.txn.IgnoreSizeLimit && b.size+int64(r.cost.bytes) > e.config.SizeLimit:
+			r.err = errs.Full(b.size, int64(r.cost.bytes), e.config.SizeLimit)
+			e.compactor.overLimit.Raise()
+		default:
+			b.add(r)
+		}
+	}
+	return b
+}
+
+// PreconditionsMet reports whether every key is now as txn expects.
+func (e *Engine) PreconditionsMet(txn Txn) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.preconditionsMet(&txn, &groupBuilder{})
+}
+
+// preconditionsMet reports whether every key is as txn expects, after the group so far.
+func (e *Engine) preconditionsMet(txn *Txn, b *groupBuilder) bool {
+	for _, op := range txn.Ops {
+		rev, inGroup := b.revs[op.Key]
+		if !inGroup {
+			rev = e.index.Chain(op.Key).Live().Revision()
+		}
+		if rev != op.Expect {
+			return false
+		}
+	}
+	for _, op := range txn.Meta {
+		m, inGroup := b.meta[op.Expect.Key]
+		if !inGroup {
+			m = e.meta.Get(op.Expect.Key)
+		}
+		if !bytes.Equal(m.Value, op.Expect.Value) {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *groupBuilder) add(r *request) {
+	before, metaBefore := b.group.State, len(b.group.Meta)
+	for _, op := range r.txn.Ops {
+		if op.Action != Check {
+			b.addRecord(op)
+		}
+	}
+	for _, op := range r.txn.Meta {
+		if op.writes() {
+			b.addMeta(op)
+		}
+	}
+	b.group.Floor = max(b.group.Floor, r.txn.floor)
+	if b.group.State != before || len(b.group.Meta) > metaBefore {
+		b.writingTxns++
+	}
+	b.size += int64(r.cost.bytes)
+	r.rev = b.group.Head
+}
+
+func (b *groupBuilder) addRecord(op Op) {
+	b.group.Head++
+	r := &record.Record{Rev: b.group.Head, PrevRev: op.Expect, Time: b.time, Key: op.Key, Deleted: op.Action == Delete}
+	var liveRev int64
+	if op.Action == Put {
+		r.Value, r.Expiry, liveRev = op.Value, op.Expiry, r.Rev
+	}
+	b.group.Records = append(b.group.Records, r)
+	if b.revs != nil {
+		b.revs[op.Key] = liveRev
+	}
+}
+
+func (b *groupBuilder) addMeta(op MetaOp) {
+	m := record.Meta{Key: op.Expect.Key}
+	if len(op.Value) > 0 {
+		m.Value = op.Value
+	}
+	b.group.Meta = append(b.group.Meta, m)
+	if b.meta != nil {
+		b.meta[m.Key] = m
+	}
+}

@@ -1,0 +1,129 @@
+package keyindex
+
+import (
+	"iter"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+)
+
+// obsolete is what one change turned into history: the version it replaced,
+// and itself if it is a deletion. Both can go once the floor reaches it.
+//
+// These queue up in order of revision, so compaction costs what it frees,
+// however many keys there are, and no tombstone goes before the version that it deleted.
+type obsolete struct {
+	chain    *Chain
+	rev      int64
+	time     int64
+	replaced int64 // 0 if that version is gone already
+	bytes    int32
+	deletion bool
+}
+
+func (x *Index) queueObsolete(c *Chain, prev, r *record.Record) {
+	o := obsolete{chain: c, rev: r.Rev, time: r.Time, replaced: prev.Revision(), deletion: r.Deleted}
+	if prev != nil {
+		o.bytes += int32(prev.Size())
+	}
+	if r.Deleted {
+		o.bytes += int32(r.Size())
+	}
+	x.obsolete.push(o)
+	x.totals.HistoryBytes += int64(o.bytes)
+}
+
+// FloorFor returns the floor that would free the history made at or before
+// cutoff, and as much more as it takes to leave maxBytes. It looks at no more
+// than limit changes, and returns 0 if there is nothing to free.
+func (x *Index) FloorFor(cutoff, maxBytes int64, limit int) (floor int64) {
+	left := x.totals.HistoryBytes
+	for o := range x.obsolete.all() {
+		if limit == 0 || o.time > cutoff && left <= maxBytes {
+			break
+		}
+		floor = o.rev
+		left -= int64(o.bytes)
+		limit--
+	}
+	return floor
+}
+
+// Garbage returns the oldest versions that no read at or above floor needs, and
+// the number of changes that made them so, which is at most limit.
+func (x *Index) Garbage(floor int64, limit int) (revs []int64, changes int) {
+	for o := range x.obsolete.all() {
+		if o.rev > floor || changes == limit {
+			break
+		}
+		if o.replaced != 0 {
+			revs = append(revs, o.replaced)
+		}
+		if o.deletion {
+			revs = append(revs, o.rev)
+		}
+		changes++
+	}
+	return revs, changes
+}
+
+// Forget removes the garbage of so many changes, which [Index.Garbage] has returned.
+func (x *Index) Forget(changes int) {
+	for range changes {
+		o := x.obsolete.pop()
+		x.totals.HistoryBytes -= int64(o.bytes)
+
+		c := o.chain
+		if o.replaced != 0 {
+			c.past = c.past[1:]
+		}
+		if o.deletion {
+			c.past = c.past[1:]
+		}
+		if len(c.past) > 0 {
+			continue
+		}
+		c.past = nil
+		if c.live == nil {
+			delete(x.chains, c.key)
+			x.sorted.Delete(treeItem{key: c.key})
+		}
+	}
+}
+
+// queue is first in, first out. It is kept in blocks so that growing it never
+// copies millions of items while a commit waits.
+type queue[T any] struct {
+	blocks [][]T
+}
+
+func (q *queue[T]) push(item T) {
+	const blockSize = 1024
+	if n := len(q.blocks); n == 0 || len(q.blocks[n-1]) == blockSize {
+		q.blocks = append(q.blocks, nil)
+	}
+	last := &q.blocks[len(q.blocks)-1]
+	*last = append(*last, item)
+}
+
+func (q *queue[T]) pop() (item T) {
+	first := q.blocks[0]
+	item, first[0] = first[0], item
+	q.blocks[0] = first[1:]
+	if len(first) == 1 {
+		q.blocks[0] = nil
+		q.blocks = q.blocks[1:]
+	}
+	return item
+}
+
+func (q *queue[T]) all() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, block := range q.blocks {
+			for _, item := range block {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package mvcc
+
+import (
+	"context"
+	"iter"
+	"runtime"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
+)
+
+// chunkKeys is how many keys a long read visits before it lets writers in.
+const chunkKeys = 512
+
+// Get returns the live record of key, or nil. The head must have reached minRev.
+func (e *Engine) Get(ctx context.Context, key string, minRev int64) (*record.Record, error) {
+	if err := e.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	if minRev > e.state.Head {
+		return nil, errs.TooNew(minRev, e.state.Head)
+	}
+	return e.index.Chain(key).Live(), nil
+}
+
+// Peek is Get for a writer. It does not catch up, as the commit checks the revision.
+func (e *Engine) Peek(key string) *record.Record {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.index.Chain(key).Live()
+}
+
+// IsLive reports whether rev is the current revision of key.
+func (e *Engine) IsLive(key string, rev int64) bool {
+	return e.Peek(key).Revision() == rev
+}
+
+// GetAt yields the records that the keys had at rev, leaving out absent ones.
+func (e *Engine) GetAt(ctx context.Context, rev int64, keys ...string) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		c := chunk{rev: rev}
+		e.yieldChunk(ctx, &c, yield, func() {
+			for _, key := range keys {
+				c.add(e.index.Chain(key))
+			}
+		})
+	}
+}
+
+// Scan yields, in key order, the records in scope at rev whose keys are not
+// below start. If the caller expects to stop early, want says after how many.
+func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64, want int) iter.Seq2[*record.Record, error] {
+	if want <= 0 || want > chunkKeys {
+		want = chunkKeys
+	}
+	return func(yield func(*record.Record, error) bool) {
+		c := chunk{rev: rev}
+		for from, size, more := start, want, true; more; size = min(2*size, chunkKeys) {
+			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walk(scope, from, size, c.add) }) {
+				return
+			}
+			if more && size == chunkKeys {
+				runtime.Gosched() // or a writer could wait out this goroutine's time slice at each step
+			}
+		}
+	}
+}
+
+// walk visits the chains in scope among the next limit, and returns where to
+// go on. The caller holds mu.
+func (e *Engine) walk(scope Scope, start string, limit int, visit func(*keyindex.Chain)) (next string, more bool) {
+	if scope.Single {
+		if start <= scope.Key && scope.Contains(scope.Key) {
+			visit(e.index.Chain(scope.Key))
+		}
+		return "", false
+	}
+	for chain := range e.index.Chains(scope.Key, start) {
+		if limit == 0 {
+			return chain.Key(), true
+		}
+		limit--
+		if scope.Name == "" || scope.Contains(chain.Key()) {
+			visit(chain)
+		}
+	}
+	return "", false
+}
+
+// chunk is some records of the snapshot at rev.
+type chunk struct {
+	rev     int64
+	records []*record.Record // nil where the version is an old one, still to be read
+	oldRevs []int64
+}
+
+func (c *chunk) add(chain *keyindex.Chain) {
+	switch version := chain.At(c.rev); version {
+	case 0:
+	case chain.Live().Revision():
+		c.records = append(c.records, chain.Live())
+	default:
+		c.records = append(c.records, nil)
+		c.oldRevs = append(c.oldRevs, version)
+	}
+}
+
+// yieldChunk empties c, runs collect on the index, and yields what that found,
+// reading old versions from the log as it comes to them. It reports whether to go on.
+func (e *Engine) yieldChunk(ctx context.Context, c *chunk, yield func(*record.Record, error) bool, collect func()) bool {
+	c.records, c.oldRevs = c.records[:0], c.oldRevs[:0]
+	err := e.viewAt(ctx, c.rev, collect)
+	if err != nil {
+		yield(nil, err)
+		return false
+	}
+	var old []*record.Record
+	unread := c.oldRevs
+	for _, r := range c.records {
+		if r == nil && len(old) == 0 {
+			old, err = e.log.Read(unread)
+			if err != nil {
+				yield(nil, e.expiredOr(err, c.rev))
+				return false
+			}
+			unread = unread[len(old):]
+		}
+		if r == nil {
+			r, old = old[0], old[1:]
+		}
+		if !yield(r, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+// viewAt runs view with mu held, if the index can still answer for rev.
+func (e *Engine) viewAt(ctx context.Context, rev int64, view func()) error {
+	if err := e.tasks.CheckOpen(ctx); err != nil {
+		return err
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	switch {
+	case rev > e.state.Head:
+		return errs.TooNew(rev, e.state.Head)
+	case rev < e.state.Floor:
+		return errs.Expired(rev, e.state.Floor)
+	}
+	view()
+	return nil
+}
+
+// expiredOr explains a failed read of the log, which compaction may have overtaken.
+func (e *Engine) expiredOr(err error, rev int64) error {
+	if floor := e.State().Floor; rev < floor {
+		return errs.Expired(rev, floor)
+	}
+	return err
+}

@@ -1,0 +1,32 @@
+package objects
+
+import (
+	"context"
+
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
+)
+
+// CommitBulk commits any number of encoded writes as one transaction, and with them
+// the descriptions of the new resources that they are in, by key prefix. It fails with
+// [mvcc.ErrConflict] if an object has changed or such a resource has appeared.
+func (s *Store) CommitBulk(ctx context.Context, ops []mvcc.Op, added map[string]catalogue.Description) error {
+	return s.catalogue.CommitWith(ctx, mvcc.Txn{Ops: ops, Bulk: true}, added)
+}
+
+// Version names one version of the object at a key.
+type Version struct {
+	Key string
+	Rev int64
+}
+
+// DeleteVersions deletes objects without decoding them, all or none. It fails
+// with [mvcc.ErrConflict] if one of the versions is not the current one.
+func (s *Store) DeleteVersions(ctx context.Context, versions []Version) error {
+	ops := make([]mvcc.Op, len(versions))
+	for i, v := range versions {
+		ops[i] = mvcc.Op{Action: mvcc.Delete, Key: v.Key, Expect: v.Rev}
+	}
+	_, err := s.engine.Commit(ctx, mvcc.Txn{Ops: ops})
+	return err
+}

@@ -1,0 +1,25 @@
+package catalogue
+
+import "fmt"
+
+// Description is what the catalogue says of a resource, so that a database can
+// be read without the program that wrote it.
+type Description struct {
+	Group      string `json:"group"`
+	Version    string `json:"version"`
+	Resource   string `json:"resource"`
+	Kind       string `json:"kind"`
+	Namespaced bool   `json:"namespaced"`
+	Encrypted  bool   `json:"encrypted,omitempty"`
+}
+
+func (d Description) String() string {
+	if d.Namespaced {
+		return fmt.Sprintf("namespaced objects of kind %q", d.Kind)
+	}
+	return fmt.Sprintf("cluster-scoped objects of kind %q", d.Kind)
+}
+
+func (d Description) sameKindAndScope(other Description) bool {
+	return d.Kind == other.Kind && d.Namespaced == other.Namespaced
+}

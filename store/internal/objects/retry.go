@@ -1,0 +1,76 @@
+package objects
+
+import (
+	"context"
+	"errors"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// Plan reads the current state of a key, and returns the write that should follow it.
+type Plan func(*Latest) (Write, error)
+
+// Latest gives a plan the current records.
+type Latest struct {
+	ctx    context.Context
+	engine *mvcc.Engine
+	// The last read, on which the plan's answer rests.
+	key string
+	rev int64
+}
+
+// Context returns the context of the write.
+func (l *Latest) Context() context.Context {
+	return l.ctx
+}
+
+// Read returns the record at key, or nil.
+func (l *Latest) Read(key string) (*record.Record, error) {
+	r := l.engine.Peek(key)
+	l.key, l.rev = key, r.Revision()
+	return r, nil
+}
+
+// WriteWithRetry plans a write and commits it, retrying on conflict.
+//
+// On a shared log the plan may read what another replica has since replaced. A
+// commit finds that out, so only an answer with no commit costs a look at the log.
+func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
+	for caughtUp := false; ; {
+		if err := s.engine.CheckWritable(ctx); err != nil {
+			return Write{}, err
+		}
+		read := &Latest{ctx: ctx, engine: s.engine}
+		w, err := plan(read)
+		if err == nil && w.Changes() {
+			err := s.commit(ctx, w)
+			if !errors.Is(err, mvcc.ErrConflict) {
+				return w, err
+			}
+			continue
+		}
+		if !caughtUp && read.key != "" {
+			stale, err := s.engine.IsStale(ctx, read.key, read.rev)
+			if err != nil {
+				return Write{}, err
+			}
+			caughtUp = true
+			if stale {
+				continue
+			}
+		}
+		if err != nil {
+			return Write{}, err
+		}
+		return w, assignVersions(0, w)
+	}
+}
+
+func (s *Store) commit(ctx context.Context, w Write) error {
+	rev, err := s.engine.Commit(ctx, mvcc.Txn{Ops: []mvcc.Op{w.Op}})
+	if err != nil {
+		return err
+	}
+	return assignVersions(rev, w)
+}

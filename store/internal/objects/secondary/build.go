@@ -1,0 +1,96 @@
+package secondary
+
+import (
+	"context"
+
+	"github.com/logbook/logbook/store/internal/base/pipeline"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// build is a scan that makes postings. It runs beside the indexer, so that watchers do not wait for it.
+type build struct {
+	backlog map[string]entry // the latest of the changes that the indexer has taken meanwhile
+}
+
+// withPostings waits until the postings have every change through rev, and calls use
+// with them and the revision that they describe. It reports whether it did.
+func (ix *indexer) withPostings(ctx context.Context, rev int64, use func(p *postings, through int64)) bool {
+	// The resource may have no change at rev itself, but then it has none up to
+	// the next, and that one will do.
+	rev = min(rev, ix.Resource.LastRev())
+	for mayBuild := true; ; mayBuild = false {
+		changed := ix.changed.Next()
+		ix.mu.RLock()
+		ready := ix.postings != nil && ix.through >= max(rev, ix.validFrom)
+		absent := ix.postings == nil && ix.building == nil
+		if ready {
+			use(ix.postings, ix.through)
+		}
+		ix.mu.RUnlock()
+
+		switch {
+		case ready:
+			return true
+		case absent && mayBuild:
+			ix.startBuild()
+			continue
+		case absent: // the build has failed
+			return false
+		}
+		select {
+		case <-changed:
+		case <-ix.lifetime.Done():
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+func (ix *indexer) startBuild() {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if ix.postings != nil || ix.building != nil {
+		return
+	}
+	b := &build{backlog: map[string]entry{}}
+	if _, err := ix.Engine.Tasks().Go(ix.lifetime, func(ctx context.Context) { ix.runBuild(ctx, b) }); err == nil {
+		ix.building = b
+	}
+}
+
+func (ix *indexer) runBuild(ctx context.Context, b *build) {
+	// With the lock, the snapshot is taken after startBuild has begun the backlog, so no change falls between them.
+	ix.mu.RLock()
+	rev := ix.Engine.State().Head
+	ix.mu.RUnlock()
+
+	built, err := ix.scan(ctx, rev)
+	ix.update(func() {
+		if ix.building != b { // the indexer has skipped changes since
+			return
+		}
+		ix.building = nil
+		if err != nil { // which the list's own scan meets too, if it lasts
+			return
+		}
+		for _, e := range b.backlog {
+			built.apply(e)
+		}
+		ix.postings, ix.validFrom = built, min(rev, ix.Resource.LastRev())
+	})
+	ix.built.Raise()
+}
+
+func (ix *indexer) scan(ctx context.Context, rev int64) (*postings, error) {
+	built := newPostings(len(ix.Indexes))
+	inserting := pipeline.Start(built.apply)
+	defer inserting.Wait()
+	for r, err := range ix.Engine.Scan(ctx, mvcc.Scope{Key: ix.Resource.Prefix()}, "", rev, 0) {
+		if err != nil {
+			return nil, err
+		}
+		inserting.Send(ix.entryOf(ctx, r, false))
+	}
+	return built, nil
+}

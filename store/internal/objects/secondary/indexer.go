@@ -1,0 +1,180 @@
+package secondary
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/notify"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// indexer follows a resource as a watcher would, outside the commit path, and computes
+// the indexed values of each change. With them it wakes watchers and updates the postings.
+type indexer struct {
+	Source
+	lifetime context.Context
+	ring     *mvcc.TopicRing
+	watchers atomic.Int64  // while there are none, nothing is published on ring
+	built    notify.Signal // a build has ended
+
+	// Lists need postings and watches do not, so the first list has them built.
+	// At most one of postings and building is set.
+	mu       sync.RWMutex
+	through  int64 // every change up to this revision is in postings, or in the backlog of building
+	postings *postings
+	building *build
+	// validFrom is the revision that through must reach before postings can be
+	// used: they were built from a snapshot that the indexer may not have come to.
+	validFrom int64
+	changed   notify.Broadcast // of any of the above
+}
+
+func startIndexer(ctx context.Context, source Source, stopIfIdle func() bool) (*indexer, error) {
+	after := source.Resource.LastRev()
+	ix := &indexer{Source: source, ring: source.Resource.NewTopicRing(after), built: notify.NewSignal(), through: after}
+	ctx, stop := context.WithCancel(ctx)
+	ix.lifetime = ctx
+	_, err := source.Engine.Tasks().Go(ctx, func(ctx context.Context) {
+		defer stop()
+		defer ix.skipToHead() // so that no list waits for it
+		for {
+			err := ix.follow(ctx, stopIfIdle)
+			if err == nil || source.Engine.Tasks().CheckOpen(ctx) != nil {
+				return
+			}
+			if !apierrors.IsResourceExpired(err) {
+				ix.report("the changes of an indexed resource could not be read; its indexes will be built again", err)
+			}
+			ix.skipToHead()
+		}
+	})
+	if err != nil {
+		stop()
+	}
+	return ix, err
+}
+
+// follow returns nil when it is to stop, and otherwise why it has lost its place.
+func (ix *indexer) follow(ctx context.Context, stopIfIdle func() bool) error {
+	feed := ix.Resource.Follow(mvcc.Scope{Key: ix.Resource.Prefix()}, ix.through) // only this goroutine writes through
+	defer feed.Close()
+
+	idle := ix.Engine.Tasks().After(idleTime)
+	var retry retrySchedule
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-idle:
+			if stopIfIdle() {
+				return nil
+			}
+			idle = ix.Engine.Tasks().After(idleTime)
+		case <-ix.built:
+		case <-retry.due:
+			retry.due = nil
+			ix.retryUnread(ctx, &retry)
+		case <-feed.Ready():
+			changes, err := feed.Read(ctx)
+			if err != nil {
+				return err
+			}
+			ix.take(ctx, changes)
+		}
+		ix.scheduleRetry(&retry)
+	}
+}
+
+// skipToHead gives up on the changes not yet read. Each watcher then reads them
+// from the log itself, and the next list has the postings built again.
+func (ix *indexer) skipToHead() {
+	head := ix.Resource.LastRev()
+	ix.ring.Skip(head)
+	ix.update(func() { ix.through, ix.postings, ix.building = head, nil, nil })
+}
+
+func (ix *indexer) update(change func()) {
+	ix.mu.Lock()
+	change()
+	ix.mu.Unlock()
+	ix.changed.Notify()
+}
+
+func (ix *indexer) take(ctx context.Context, changes []mvcc.Change) {
+	if len(changes) == 0 {
+		return
+	}
+	last, watched := changes[len(changes)-1].Rev, ix.watchers.Load() > 0
+	entries := make([]entry, len(changes))
+	for i, c := range changes {
+		entries[i] = ix.entryOf(ctx, c.Record, watched)
+		if watched {
+			ix.ring.Publish(c, ix.topicsOf(ctx, c, entries[i]))
+		}
+	}
+	if !watched {
+		ix.ring.Skip(last)
+	}
+	ix.update(func() {
+		for _, e := range entries {
+			if ix.postings != nil {
+				ix.postings.apply(e)
+			} else if ix.building != nil {
+				ix.building.backlog[e.key] = e
+			}
+		}
+		ix.through = last
+	})
+}
+
+// topicsOf returns the indexed values that a change enters, keeps or leaves. If they are
+// unknown it returns none, which wakes every watcher, and each meets the error itself.
+func (ix *indexer) topicsOf(ctx context.Context, c mvcc.Change, after entry) (topics []string) {
+	var before entry
+	if c.Prev != nil {
+		before = ix.entryOf(ctx, c.Prev, true)
+	}
+	if before.err != nil || after.err != nil {
+		return nil
+	}
+	for _, values := range [][]string{before.values, after.values} {
+		for i, value := range values {
+			topics = append(topics, Term{i, value}.topic())
+		}
+	}
+	return topics
+}
+
+func (ix *indexer) entryOf(ctx context.Context, r *record.Record, keep bool) entry {
+	if r.Deleted {
+		return entry{key: r.Key}
+	}
+	obj, err := ix.Read(ctx, r, keep)
+	if err != nil {
+		return entry{key: r.Key, err: err, unread: r}
+	}
+	values, err := ix.valuesOf(obj)
+	return entry{key: r.Key, values: values, err: err}
+}
+
+func (ix *indexer) valuesOf(obj runtime.Object) (_ []string, err error) {
+	defer errs.Recover(&err, "the function of a field")
+	values := make([]string, len(ix.Indexes))
+	for i, index := range ix.Indexes {
+		values[i], err = index(obj)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+func (ix *indexer) report(message string, err error) {
+	ix.Engine.Tasks().Reporter().Warn(message, err, "prefix", ix.Resource.Prefix())
+}

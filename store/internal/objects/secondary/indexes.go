@@ -1,0 +1,167 @@
+// Package secondary keeps the secondary indexes of a resource. They tell a list
+// which keys to read, and a write which watchers to wake.
+//
+// Indexes only save work. They may offer too many keys, never too few, and
+// whenever they cannot answer, the list scans. Nothing here is stored.
+package secondary
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// idleTime is how long an indexer outlives its last use, at least. It stops within twice that.
+const idleTime = 10 * time.Minute
+
+// Index gives the value by which an index finds an object.
+type Index func(runtime.Object) (string, error)
+
+// Term is a value of one index.
+type Term struct {
+	Index int // in Source.Indexes
+	Value string
+}
+
+func (t Term) topic() string {
+	return strconv.Itoa(t.Index) + "=" + t.Value
+}
+
+// Source is what is indexed.
+type Source struct {
+	Engine   *mvcc.Engine
+	Resource *mvcc.Resource
+	Indexes  []Index
+	// Read returns the object in a record, which is not to be altered. keep says that it will soon be read again.
+	Read func(ctx context.Context, r *record.Record, keep bool) (runtime.Object, error)
+}
+
+// Indexes is the indexes of a source. One indexer serves all lists and watches:
+// it starts with the first, and stops when none has used it for a while.
+type Indexes struct {
+	source   Source
+	lifetime context.Context
+
+	mu      sync.Mutex
+	running *indexer // nil while stopped
+	users   int      // the lists and watches under way
+	used    bool     // since stopIfIdle last looked
+}
+
+// New returns indexes that can be used until lifetime ends.
+func New(lifetime context.Context, source Source) *Indexes {
+	return &Indexes{source: source, lifetime: lifetime}
+}
+
+// acquire returns the indexer, which keeps running until release is called.
+func (x *Indexes) acquire() (*indexer, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.running == nil {
+		started, err := startIndexer(x.lifetime, x.source, x.stopIfIdle)
+		if err != nil {
+			return nil, err
+		}
+		x.running = started
+	}
+	x.users++
+	return x.running, nil
+}
+
+func (x *Indexes) release() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.users--
+	x.used = true
+}
+
+// stopIfIdle is called by the indexer, which must stop if it returns true.
+func (x *Indexes) stopIfIdle() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.users == 0 && !x.used {
+		x.running = nil
+	}
+	x.used = false
+	return x.running == nil
+}
+
+// Follow returns a feed that has every change in scope, after the given revision,
+// by which an object gets, keeps or loses term. Call release once the feed is closed.
+func (x *Indexes) Follow(scope mvcc.Scope, term Term, after int64) (_ *mvcc.Feed, release func(), err error) {
+	ix, err := x.acquire()
+	if err != nil {
+		return nil, nil, err
+	}
+	ix.watchers.Add(1)
+	return ix.ring.Follow(scope, term.topic(), after), func() {
+		ix.watchers.Add(-1)
+		x.release()
+	}, nil
+}
+
+// Candidates yields, in key order from start on, records in scope at rev that
+// include all that have term. It reads the rest with scan if the indexes cannot answer.
+func (x *Indexes) Candidates(
+	ctx context.Context, scope mvcc.Scope, term Term, start string, rev int64, scan func(start string) iter.Seq2[*record.Record, error],
+) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		for from := start; ; {
+			keys, next, answered := x.keys(ctx, scope, term, from, rev)
+			if !answered {
+				scan(from)(yield)
+				return
+			}
+			for r, err := range x.source.Engine.GetAt(ctx, rev, keys...) {
+				if !yield(r, err) || err != nil {
+					return
+				}
+			}
+			if next == "" {
+				return
+			}
+			from = next
+		}
+	}
+}
+
+// keys returns the keys from start up to next that may have had term at rev:
+// those that have it now, and those that have changed since.
+func (x *Indexes) keys(ctx context.Context, scope mvcc.Scope, term Term, start string, rev int64) (keys []string, next string, answered bool) {
+	const maxRevsBack = 4096 // beyond which a scan is likely to be quicker
+	ix, err := x.acquire()
+	if err != nil { // closed, which the scan reports
+		return nil, "", false
+	}
+	defer x.release()
+
+	var through int64
+	answered = ix.withPostings(ctx, rev, func(p *postings, describe int64) {
+		keys, next = p.lookup(term, scope, start)
+		through = describe
+	})
+	if !answered || through-rev > maxRevsBack {
+		return nil, "", false
+	}
+	if through <= rev {
+		return keys, next, true
+	}
+	for c, err := range x.source.Resource.Changes(ctx, scope, rev, through) {
+		if err != nil {
+			return nil, "", false
+		}
+		if start <= c.Key && (next == "" || c.Key < next) {
+			keys = append(keys, c.Key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), next, true
+}

@@ -1,0 +1,101 @@
+package secondary
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/logbook/logbook/store/internal/base/ordered"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// postings is the content of the indexes: for each value, the keys that have it.
+type postings struct {
+	sets    []ordered.Set[posting] // one for each index
+	values  map[string][]string    // of each key, one for each index
+	unknown ordered.Set[posting]   // the keys whose values are unknown, under the empty value
+	unread  map[string]entry       // those of them whose objects could not be read
+}
+
+type posting struct {
+	value, key string
+}
+
+func (p posting) before(other posting) bool {
+	if order := strings.Compare(p.value, other.value); order != 0 {
+		return order < 0
+	}
+	return p.key < other.key
+}
+
+// entry is what one version of an object means to the indexes.
+type entry struct {
+	key    string
+	values []string       // nil if it is deleted, or with err
+	err    error          // why the values are unknown
+	unread *record.Record // set if err is from reading the object, and so may pass
+}
+
+func newPostings(indexes int) *postings {
+	p := &postings{values: map[string][]string{}, unknown: ordered.NewSet(posting.before), unread: map[string]entry{}}
+	for range indexes {
+		p.sets = append(p.sets, ordered.NewSet(posting.before))
+	}
+	return p
+}
+
+func (p *postings) apply(e entry) {
+	if e.err != nil {
+		p.unknown.Put(posting{key: e.key})
+	} else {
+		p.unknown.Delete(posting{key: e.key})
+	}
+	if e.unread != nil {
+		p.unread[e.key] = e
+	} else {
+		delete(p.unread, e.key)
+	}
+
+	old := p.values[e.key]
+	if slices.Equal(old, e.values) {
+		return
+	}
+	for i, value := range old {
+		p.sets[i].Delete(posting{value, e.key})
+	}
+	for i, value := range e.values {
+		p.sets[i].Put(posting{value, e.key})
+	}
+	if e.values == nil {
+		delete(p.values, e.key)
+	} else {
+		p.values[e.key] = e.values
+	}
+}
+
+// lookup returns the first keys in scope from start on that have term or may have
+// it, and where to go on; that is empty at the end.
+func (p *postings) lookup(term Term, scope mvcc.Scope, start string) (keys []string, next string) {
+	const chunkKeys = 512
+	keys = firstKeys(p.sets[term.Index], term.Value, scope, start, chunkKeys+1)
+	if p.unknown.Len() > 0 {
+		keys = append(keys, firstKeys(p.unknown, "", scope, start, chunkKeys+1)...)
+		slices.Sort(keys)
+	}
+	if len(keys) > chunkKeys {
+		return keys[:chunkKeys], keys[chunkKeys]
+	}
+	return keys, ""
+}
+
+func firstKeys(set ordered.Set[posting], value string, scope mvcc.Scope, start string, limit int) (keys []string) {
+	for item := range set.From(posting{value, max(start, scope.Key)}) {
+		if len(keys) == limit || item.value != value || !strings.HasPrefix(item.key, scope.Key) {
+			break
+		}
+		if scope.Contains(item.key) {
+			keys = append(keys, item.key)
+		}
+	}
+	return keys
+}

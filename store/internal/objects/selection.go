@@ -1,0 +1,48 @@
+package objects
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects/secondary"
+)
+
+// Selection picks objects.
+type Selection struct {
+	Scope mvcc.Scope
+	// Match, if set, must accept an object. It must not alter it.
+	Match func(runtime.Object) bool
+	// Term, if set, is an indexed value that every object has which Match accepts. It only saves work.
+	Term *secondary.Term
+}
+
+// readIfSelected returns the object in r, as read gives it, or nil if s does not match it.
+func (s Selection) readIfSelected(
+	ctx context.Context, r *record.Record, read func(context.Context, *record.Record) (runtime.Object, error),
+) (runtime.Object, error) {
+	obj, err := read(ctx, r)
+	if err != nil || s.Match == nil {
+		return obj, err
+	}
+	switch matches, err := s.matches(obj); {
+	case err != nil:
+		return nil, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
+	case !matches:
+		return nil, nil
+	}
+	return obj, nil
+}
+
+func (s Selection) matches(obj runtime.Object) (_ bool, err error) {
+	defer errs.Recover(&err, "the function of a field")
+	return s.Match(obj), nil
+}
+
+// usesIndex is false for a single key, which needs none.
+func (s Selection) usesIndex() bool {
+	return s.Term != nil && !s.Scope.Single
+}

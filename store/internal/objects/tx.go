@@ -1,0 +1,155 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// Transact runs fn and commits what it staged, retrying on conflict.
+func (s *Store) Transact(ctx context.Context, fn func(*Tx) error) error {
+	if err := s.engine.CatchUp(ctx); err != nil {
+		return err
+	}
+	for {
+		if err := s.tasks.CheckOpen(ctx); err != nil {
+			return err
+		}
+		tx := &Tx{ctx: ctx, store: s, rev: s.engine.State().Head, keys: map[string]*txKey{}, meta: map[string]*mvcc.MetaOp{}}
+		err := fn(tx)
+		tx.ended = true
+		switch {
+		case tx.snapshotCompacted:
+			continue
+		case err != nil && len(tx.meta) > 0 && !s.engine.PreconditionsMet(tx.txn()):
+			continue // metadata has no snapshot, so fn may have failed on a mix of two states
+		case err != nil:
+			return err
+		}
+		err = tx.commit()
+		if !errors.Is(err, mvcc.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// Tx is an optimistic transaction: it reads a snapshot, and its commit checks
+// that all it read is unchanged.
+type Tx struct {
+	ctx   context.Context
+	store *Store
+	rev   int64 // the snapshot
+
+	keys              map[string]*txKey
+	writes            []Write
+	meta              map[string]*mvcc.MetaOp
+	snapshotCompacted bool
+	ended             bool
+}
+
+// txKey is a key that a transaction has read.
+type txKey struct {
+	record  *record.Record // as the transaction sees it; nil if absent
+	written bool
+}
+
+// CheckOpen returns why tx cannot be used with a handle of s, or nil.
+func (tx *Tx) CheckOpen(s *Store) error {
+	switch {
+	case tx == nil || tx.store == nil || tx.ended:
+		return apierrors.NewBadRequest("the transaction is not open: use it only inside the function given to Transact")
+	case tx.store != s:
+		return apierrors.NewBadRequest("the collection and the transaction belong to different DBs")
+	}
+	return nil
+}
+
+// Context returns the context of the transaction.
+func (tx *Tx) Context() context.Context {
+	return tx.ctx
+}
+
+// Read returns the record at key, or nil. One that tx has staged has no revision.
+func (tx *Tx) Read(key string) (*record.Record, error) {
+	if k := tx.keys[key]; k != nil {
+		return k.record, nil
+	}
+	k := &txKey{}
+	for r, err := range tx.store.engine.GetAt(tx.ctx, tx.rev, key) {
+		if err != nil {
+			tx.snapshotCompacted = tx.snapshotCompacted || apierrors.IsResourceExpired(err)
+			return nil, err
+		}
+		k.record = r
+	}
+	tx.keys[key] = k
+	return k.record, nil
+}
+
+// Stage adds a write of a key that tx has read.
+func (tx *Tx) Stage(w Write) error {
+	k := tx.keys[w.Op.Key]
+	if k.written {
+		return apierrors.NewBadRequest(fmt.Sprintf("%q is written twice, and a transaction may write it once", w.Op.Key))
+	}
+	k.written = true
+	switch w.Op.Action {
+	case mvcc.Put:
+		k.record = &record.Record{Key: w.Op.Key, Value: w.Op.Value}
+	case mvcc.Delete:
+		k.record = nil
+	}
+	tx.writes = append(tx.writes, w)
+	return nil
+}
+
+// Meta returns the value of a metadata entry; empty if there is none.
+func (tx *Tx) Meta(key string) []byte {
+	return tx.metaOp(key).Value
+}
+
+// SetMeta stages the value of a metadata entry; an empty one removes it.
+func (tx *Tx) SetMeta(key string, value []byte) {
+	tx.metaOp(key).Value = value
+}
+
+func (tx *Tx) metaOp(key string) *mvcc.MetaOp {
+	op := tx.meta[key]
+	if op == nil {
+		m := tx.store.engine.Meta(key)
+		op = &mvcc.MetaOp{Expect: m, Value: m.Value}
+		tx.meta[key] = op
+	}
+	return op
+}
+
+func (tx *Tx) txn() (txn mvcc.Txn) {
+	for _, w := range tx.writes {
+		txn.Ops = append(txn.Ops, w.Op)
+	}
+	for key, k := range tx.keys {
+		if !k.written {
+			txn.Ops = append(txn.Ops, mvcc.Op{Action: mvcc.Check, Key: key, Expect: k.record.Revision()})
+		}
+	}
+	for _, op := range tx.meta {
+		txn.Meta = append(txn.Meta, *op)
+	}
+	return txn
+}
+
+func (tx *Tx) commit() error {
+	if len(tx.writes)+len(tx.meta) == 0 {
+		return nil
+	}
+	last, err := tx.store.engine.Commit(tx.ctx, tx.txn())
+	if err != nil {
+		return err
+	}
+	return assignVersions(last, tx.writes...)
+}

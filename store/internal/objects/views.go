@@ -1,0 +1,63 @@
+package objects
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// The packages above this one take only the view of a store that they need.
+// None of the views can write.
+
+// Tasks is what background work needs: the clock, goroutines that end with the
+// store, a place to report failures, and whether the store still takes work.
+type Tasks interface {
+	Now() time.Time
+	After(time.Duration) <-chan time.Time
+	At(time.Time) <-chan time.Time
+	Go(context.Context, func(context.Context)) (context.CancelFunc, error)
+	Reporter() *tasks.Reporter
+
+	CheckOpen(context.Context) error
+	CheckWritable(context.Context) error
+	ReadOnly() bool
+}
+
+// Metadata reads metadata entries. A [Tx] writes them.
+type Metadata interface {
+	CatchUp(context.Context) error
+	Meta(key string) record.Meta
+	ScanMeta(prefix string) iter.Seq[record.Meta]
+}
+
+// Records reads objects as the bytes that are stored. [mvcc.Engine] documents the methods.
+type Records interface {
+	CatchUp(context.Context) error
+	State() record.State
+	Head(context.Context) (int64, error)
+
+	Get(ctx context.Context, key string, minRev int64) (*record.Record, error)
+	Peek(key string) *record.Record
+	GetAt(ctx context.Context, rev int64, keys ...string) iter.Seq2[*record.Record, error]
+	Scan(ctx context.Context, scope mvcc.Scope, start string, rev int64, want int) iter.Seq2[*record.Record, error]
+	Resource(ctx context.Context, prefix string) (*mvcc.Resource, error)
+	WithImage(context.Context, mvcc.Extent, func(record.Image) error) error
+}
+
+// Tasks returns the view for background work.
+func (s *Store) Tasks() Tasks { return s.tasks }
+
+// Metadata returns the view of the metadata entries.
+func (s *Store) Metadata() Metadata { return s.engine }
+
+// Records returns the view of the stored bytes.
+func (s *Store) Records() Records { return s.engine }
+
+type engineTasks struct {
+	*tasks.Runner
+	*mvcc.Engine
+}

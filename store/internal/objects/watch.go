@@ -1,0 +1,244 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/logbook/logbook/rv"
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// WatchQuery asks for a watch.
+type WatchQuery struct {
+	Selection
+	rv.Watch
+	Bookmarks bool
+	Timeout   time.Duration // none unless positive
+	// ProgressRequested, if set, returns a channel that is closed when a bookmark is wanted.
+	ProgressRequested func() <-chan struct{}
+	// Initialized, if set, is called once the initial events are sent, or the watch has ended first.
+	Initialized func()
+	// Wrap, if set, is given the shared object of each change, once for all the
+	// handle's watchers, which must pass the same function. A watcher is then sent
+	// a DeepCopyObject of the result, which can be much cheaper than the object's.
+	Wrap func(runtime.Object) runtime.Object
+}
+
+// errEnded says that a watch was stopped or timed out, which is no failure.
+var errEnded = errors.New("the watch has ended")
+
+// watcher pumps a feed into a channel. If its reader is slow it just waits, as
+// the feed keeps its place and holds nothing up.
+type watcher struct {
+	handle *Handle
+	query  WatchQuery
+	events chan watch.Event
+	stop   context.CancelFunc
+
+	feed              *mvcc.Feed
+	releaseIndex      func()           // nil if the feed is not an index's
+	position          int64            // the revision it began at, or of its last bookmark
+	timeout           <-chan time.Time // nil for none
+	bookmark          bookmarkTimer
+	progressRequested <-chan struct{} // nil for never
+}
+
+func (w *watcher) ResultChan() <-chan watch.Event { return w.events }
+func (w *watcher) Stop()                          { w.stop() }
+
+// Watch starts a watch. A version that cannot be served is reported as an ERROR
+// event, as it is by kube-apiserver.
+func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, error) {
+	const buffered = 16
+	w := &watcher{handle: h, query: q, events: make(chan watch.Event, buffered)}
+	tasks := h.store.tasks
+	if q.Timeout > 0 {
+		w.timeout = tasks.After(q.Timeout)
+	}
+	if q.Bookmarks {
+		w.bookmark = newBookmarkTimer(ctx, h.store, q.Timeout)
+	}
+
+	if q.ProgressRequested != nil {
+		w.progressRequested = q.ProgressRequested()
+	}
+
+	// The starting point is fixed before Watch returns, so no later write is missed.
+	startErr := w.start(ctx)
+	h.store.watchers.Add(1)
+	var err error
+	w.stop, err = tasks.Go(ctx, func(ctx context.Context) {
+		defer w.finish()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(h.lifetime, cancel)()
+
+		err := startErr
+		if err == nil && q.InitialEvents {
+			err = w.sendInitialEvents(ctx)
+		}
+		if q.Initialized != nil {
+			q.Initialized()
+		}
+		if err == nil {
+			err = w.run(ctx)
+		}
+		if !errors.Is(err, errEnded) && tasks.CheckOpen(ctx) == nil {
+			_ = w.send(ctx, watch.Event{Type: watch.Error, Object: errs.Status(err)})
+		}
+	})
+	if err != nil {
+		w.finish()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *watcher) start(ctx context.Context) (err error) {
+	h, q := w.handle, w.query
+	prepare := h.store.tasks.CheckOpen
+	if q.InitialEvents || q.Version.IsZero() { // it begins at the head
+		prepare = h.store.engine.CatchUp
+	}
+	if err := prepare(ctx); err != nil {
+		return err
+	}
+	state, after := h.store.engine.State(), q.Version.Revision()
+	switch {
+	case q.InitialEvents && after > state.Head:
+		return errs.TooNew(after, state.Head)
+	case q.InitialEvents || after == 0:
+		after = state.Head
+	case after < state.Floor:
+		return errs.Expired(after, state.Floor)
+	}
+	w.position = after
+
+	if !q.usesIndex() {
+		w.feed = h.Resource.Follow(q.Scope, after)
+		return nil
+	}
+	w.feed, w.releaseIndex, err = h.indexes.Follow(q.Scope, *q.Term, after)
+	return err
+}
+
+func (w *watcher) finish() {
+	if w.feed != nil {
+		w.feed.Close()
+	}
+	if w.releaseIndex != nil {
+		w.releaseIndex()
+	}
+	w.handle.store.watchers.Add(-1)
+	close(w.events)
+}
+
+func (w *watcher) run(ctx context.Context) (err error) {
+	for err == nil {
+		select {
+		case <-w.feed.Ready():
+			w.handle.store.wakeups.Add(1)
+			err = w.sendChanges(ctx)
+		case <-w.bookmark.due:
+			w.bookmark.reset()
+			err = w.sendProgress(ctx)
+		case <-w.progressRequested:
+			w.progressRequested = w.query.ProgressRequested()
+			err = w.sendProgress(ctx)
+		case <-w.timeout:
+			return errEnded
+		case <-ctx.Done():
+			return errEnded
+		}
+	}
+	return err
+}
+
+func (w *watcher) sendInitialEvents(ctx context.Context) error {
+	h, q := w.handle, w.query
+	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.position) {
+		if err == nil {
+			err = w.sendChange(ctx, mvcc.Change{Record: r}, nil) // nobody else is likely to want it now
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !q.InitialEventsEnd {
+		return nil
+	}
+	return w.sendBookmark(ctx, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+}
+
+func (w *watcher) sendChanges(ctx context.Context) error {
+	changes, err := w.feed.Read(ctx)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = w.sendChange(ctx, changes[i], w.query.Wrap)
+	}
+	return err
+}
+
+func (w *watcher) sendChange(ctx context.Context, c mvcc.Change, wrap func(runtime.Object) runtime.Object) error {
+	var shared runtime.Object
+	t, err := w.handle.eventType(ctx, c, &w.query.Selection)
+	if t != "" {
+		shared, err = w.handle.eventObject(ctx, c, t, wrap)
+	}
+	switch {
+	case err != nil && c.Deleted:
+		return corruptDeletion(err)
+	case err != nil || t == "":
+		return err
+	}
+	return w.send(ctx, watch.Event{Type: t, Object: shared.DeepCopyObject()})
+}
+
+// corruptDeletion has kube-apiserver's words, which its tests look for.
+func corruptDeletion(cause error) error {
+	status := errs.Status(cause)
+	status.Message = "saw a DELETED event, but object data is corrupt - " + status.Message
+	return &apierrors.StatusError{ErrStatus: *status}
+}
+
+// sendProgress is called between batches, so all that the feed has returned has been sent.
+func (w *watcher) sendProgress(ctx context.Context) error {
+	w.position = max(w.position, w.feed.Progress())
+	if w.position > w.handle.store.engine.State().Head { // it is waiting for a future version
+		return nil
+	}
+	return w.sendBookmark(ctx, nil)
+}
+
+func (w *watcher) sendBookmark(ctx context.Context, annotations map[string]string) error {
+	obj := w.handle.Codec.Empty()
+	accessor, err := meta.Accessor(obj)
+	if err != nil {
+		return err
+	}
+	accessor.SetResourceVersion(rv.FromRevision(w.position).String())
+	accessor.SetAnnotations(annotations)
+	return w.send(ctx, watch.Event{Type: watch.Bookmark, Object: obj})
+}
+
+func (w *watcher) send(ctx context.Context, event watch.Event) error {
+	select {
+	case w.events <- event: // much cheaper than the select below
+		return nil
+	default:
+	}
+	select {
+	case w.events <- event:
+		return nil
+	case <-w.timeout:
+	case <-ctx.Done():
+	}
+	return errEnded
+}

@@ -1,0 +1,98 @@
+package objects
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc"
+)
+
+// Write is a change of one object, ready to commit.
+type Write struct {
+	Op mvcc.Op
+	// Object is a private copy of the object as a read will give it, or of a
+	// deleted one as it last was. It gets its version when the write commits.
+	Object runtime.Object
+}
+
+// Put prepares to store obj at key in place of current, which is nil for a
+// creation. If the bytes are the same, the write only checks the revision.
+// A ttl of 0 means for ever.
+func (h *Handle) Put(ctx context.Context, key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
+	if !h.Authoritative && h.catalogued.Load().Encrypted {
+		return Write{}, &UnstorableError{key, errors.New("an apiserver encrypts this resource, so write it through that server")}
+	}
+	data, err := h.Codec.Encode(obj)
+	if err != nil {
+		return Write{}, &UnstorableError{key, err}
+	}
+	// Decoding first keeps out an object that would fail every later list.
+	stored, err := h.Codec.Decode(data)
+	if err != nil {
+		return Write{}, &UnstorableError{key, fmt.Errorf("it would not read back: %w", err)}
+	}
+	op := mvcc.Op{Action: mvcc.Check, Key: key, Expect: current.Revision()}
+	if current != nil {
+		if before, stale, err := h.plain(ctx, current); err != nil || !stale && bytes.Equal(data, before) {
+			return Write{Op: op, Object: stored}, err
+		}
+	}
+
+	op.Action, op.Value = mvcc.Put, data
+	if ttl > 0 {
+		op.Expiry = h.store.tasks.Now().Add(ttl).UnixMicro()
+	}
+	if h.Transformer != nil {
+		op.Value, err = h.Transformer.ToStorage(ctx, key, data)
+	}
+	return Write{Op: op, Object: stored}, err
+}
+
+// UnstorableError says that the codec refused an object.
+type UnstorableError struct {
+	Key string
+	Err error
+}
+
+func (e *UnstorableError) Error() string {
+	return fmt.Sprintf("%q cannot be stored: %v", e.Key, e.Err)
+}
+
+// Status makes e a 400.
+func (e *UnstorableError) Status() metav1.Status {
+	return apierrors.NewBadRequest(e.Error()).Status()
+}
+
+// Delete prepares to remove current, whose object is last.
+func Delete(current *record.Record, last runtime.Object) Write {
+	return Write{Op: mvcc.Op{Action: mvcc.Delete, Key: current.Key, Expect: current.Rev}, Object: last}
+}
+
+// Changes reports whether w takes a revision.
+func (w Write) Changes() bool {
+	return w.Op.Action != mvcc.Check
+}
+
+// assignVersions gives each write's object its version, from the last revision of
+// their transaction.
+func assignVersions(last int64, writes ...Write) error {
+	for _, w := range slices.Backward(writes) {
+		rev := w.Op.Expect
+		if w.Changes() {
+			rev, last = last, last-1
+		}
+		if err := setVersion(w.Object, rev); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package proof_test
+
+import (
+	"io/fs"
+	"path/filepath"
+	"reflect"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/logbook/logbook/store/internal/log/disk"
+	"github.com/logbook/logbook/store/internal/log/disk/journal"
+)
+
+// operation is a write of a data file or, if it has no data, a sync.
+type operation struct {
+	file   string
+	offset int64
+	data   []byte // valid only during the call
+}
+
+func (op operation) isSync() bool {
+	return op.data == nil
+}
+
+// interceptor is called before each operation, and can fail it. Half of a
+// failed write reaches the file.
+type interceptor func(operation) error
+
+type writeAtFunc = func([]byte, int64) (int, error)
+
+func (intercept interceptor) write(path string, writeAt writeAtFunc, data []byte, offset int64) (int, error) {
+	if err := intercept(operation{filepath.Base(path), offset, data}); err != nil {
+		n, _ := writeAt(data[:len(data)/2], offset)
+		return n, &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	return writeAt(data, offset)
+}
+
+func (intercept interceptor) openJournalFile(path string, flag int) (journal.File, error) {
+	file, err := journal.OpenFile(path, flag)
+	return interceptedFile{file, intercept}, err
+}
+
+type interceptedFile struct {
+	journal.File
+	intercept interceptor
+}
+
+func (f interceptedFile) WriteAt(data []byte, offset int64) (int, error) {
+	return f.intercept.write(f.Name(), f.File.WriteAt, data, offset)
+}
+
+func (f interceptedFile) Sync() error {
+	if err := f.intercept(operation{file: filepath.Base(f.Name())}); err != nil {
+		return &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
+	}
+	return f.File.Sync()
+}
+
+// attachToArchive takes the hook that bbolt keeps for its own tests. There is
+// none for syncs, but a commit has one on each side of the write of its meta
+// page, and treats their failure as it does the failure of that write.
+func (intercept interceptor) attachToArchive(log *disk.Log) {
+	db := *unexported[*bolt.DB](reflect.ValueOf(log), "archive", "db")
+	hook := unexported[writeAtFunc](reflect.ValueOf(db), "ops", "writeAt")
+	writeAt := *hook
+	*hook = func(data []byte, offset int64) (int, error) {
+		if offset >= 2*pageSize || db.NoSync {
+			return intercept.write(db.Path(), writeAt, data, offset)
+		}
+		if err := intercept(operation{file: archiveName}); err != nil {
+			return 0, err
+		}
+		n, err := intercept.write(db.Path(), writeAt, data, offset)
+		if err != nil {
+			return n, err
+		}
+		return n, intercept(operation{file: archiveName})
+	}
+}
+
+// unexported returns the address of a field, and panics unless it is a T.
+func unexported[T any](v reflect.Value, path ...string) *T {
+	for _, name := range path {
+		v = reflect.Indirect(v).FieldByName(name)
+	}
+	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Interface().(*T)
+}

@@ -1,0 +1,132 @@
+package proof_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const bugVariable = "LOGBOOK_PROOF_BUG"
+
+// bug is a statement that runs before some code, in a copy of the store.
+type bug struct {
+	name         string
+	file, before string
+	statement    string
+	caughtBy     string // a test
+	saying       string // a regular expression
+}
+
+var bugs = []bug{
+	{
+		"the journal skips a sync", "log/disk/journal/segment.go", "return s.file.Sync()",
+		"if offset >= framesOffset { return nil }",
+		"TestPowerLossAtEverySyncLosesNothingThatWasPromised", "a write is lost",
+	},
+	{
+		"the archive skips its syncs", "log/disk/boltfile/boltfile.go", "return a.checkpoint.ID\n",
+		"a.db.NoSync = true",
+		"TestPowerLossAtEverySyncLosesNothingThatWasPromised", "power lost at operation",
+	},
+	{
+		"the journal is reused before its checkpoint", "log/disk/log.go", "if err := l.checkpointThrough(l.journal.SpareThrough())",
+		"l.checkpointed.Store(l.journal.SpareThrough())",
+		"TestPowerLossAtEverySyncLosesNothingThatWasPromised", "older than the journal needs",
+	},
+	{
+		"recovery forgets the last group", "log/disk/journal/journal.go", "return j, r.groups, nil",
+		"r.groups = r.groups[:max(len(r.groups)-1, 0)]",
+		"TestKillsLoseNothingThatWasAcknowledgedOrWatched", "a write is lost|a revision was reused",
+	},
+	{
+		"writes go on after a failure", "log/disk/log.go", "if l.failure == nil {",
+		"l.mu.Unlock(); return cause",
+		"TestFailingEachWriteOrSyncOfEitherFile", "writes must be refused",
+	},
+	{
+		"checksums are not compared", "log/disk/boltfile/seal.go", "return content, uint64(",
+		"return content, true",
+		"TestAZeroedFreelistACutAndAFlippedValueAreNamed", "has the wrong content",
+	},
+	{
+		"a watch drops an event", "objects/watch.go", "return w.send(ctx, watch.Event{Type: t,",
+		"if w.query.Term != nil && c.Prev != nil && c.Rev%20 == 0 { return nil }",
+		"TestHistoriesInMemory", "a gap: ",
+	},
+	{
+		"a watch repeats an event", "objects/watch.go", "return w.send(ctx, watch.Event{Type: t,",
+		"if w.query.Term != nil && c.Prev != nil && c.Rev%20 == 0 { _ = w.send(ctx, watch.Event{Type: t, Object: shared.DeepCopyObject()}) }",
+		"TestHistoriesInMemory", "repeated or out of order",
+	},
+	{
+		"a bookmark is sent early", "objects/watch.go", "w.position = max(w.position, w.feed.Progress())",
+		"if w.query.Term != nil { w.position = w.handle.store.engine.State().Head }",
+		"TestHistoriesInMemory", "a gap: BOOKMARK",
+	},
+	{
+		"a transaction's reads are not checked", "mvcc/group.go", "if rev != op.Expect {",
+		"if op.Action == Check { continue }",
+		"TestHistoriesOnDiskWithReopening", "not linearizable",
+	},
+}
+
+// buildWithBugs compiles these tests against sources that have every bug, each
+// behind a switch, and returns the program. The files on disk are not touched.
+func buildWithBugs(t *testing.T) string {
+	t.Helper()
+	internal, err := filepath.Abs("../..")
+	require.NoError(t, err)
+	sources := map[string]string{}
+	for _, b := range bugs {
+		path := filepath.Join(internal, b.file)
+		if sources[path] == "" {
+			source, err := os.ReadFile(path)
+			require.NoError(t, err)
+			sources[path] = string(source)
+		}
+		require.Equal(t, 1, strings.Count(sources[path], b.before), "the place in %s for %q has changed", b.file, b.name)
+		sources[path] = strings.Replace(sources[path], b.before, fmt.Sprintf("if plantedBug == %q { %s }\n%s", b.name, b.statement, b.before), 1)
+
+		dir := filepath.Dir(path)
+		sources[filepath.Join(dir, "planted.go")] = fmt.Sprintf("package %s\nimport \"os\"\nvar plantedBug = os.Getenv(%q)\n", filepath.Base(dir), bugVariable)
+	}
+
+	scratch := t.TempDir()
+	write := func(name string, content []byte) string {
+		path := filepath.Join(scratch, name)
+		require.NoError(t, os.WriteFile(path, content, 0o600))
+		return path
+	}
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	for path, source := range sources {
+		overlay.Replace[path] = write(fmt.Sprint(len(overlay.Replace), ".go"), []byte(source))
+	}
+	encoded, err := json.Marshal(overlay)
+	require.NoError(t, err)
+	program := filepath.Join(scratch, "buggy.exe")
+	output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", write("overlay.json", encoded), "-o", program).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return program
+}
+
+func TestEachPlantedBugIsCaught(t *testing.T) {
+	t.Parallel()
+	program := buildWithBugs(t)
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			// Some bugs need a race to show. The long run finds one, and stops there.
+			proof := exec.CommandContext(t.Context(), program, "-test.run=^"+b.caughtBy+"$", "-test.timeout=5m", "-soak", fmt.Sprint("-seed=", *seed))
+			proof.Env = append(os.Environ(), bugVariable+"="+b.name)
+			output, err := proof.CombinedOutput()
+			assert.Error(t, err, "%s passed", b.caughtBy)
+			assert.Regexp(t, b.saying, string(output))
+		})
+	}
+}
