@@ -3,13 +3,13 @@
 package selectors
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 )
 
 // maxBytes is what a kube-apiserver takes in all the headers of a request, its URL included.
@@ -20,9 +20,13 @@ func ParseLabels(selector string) (labels.Selector, error) {
 	if err := checkLength("labelSelector", selector); err != nil {
 		return nil, err
 	}
-	parsed, err := labels.Parse(selector)
+	var parsed labels.Selector
+	err := checkValueSets(selector)
+	if err == nil {
+		parsed, err = labels.Parse(selector)
+	}
 	if err != nil {
-		return nil, badRequest("invalid labelSelector %.256q: %.512s", selector, firstFault(err))
+		return nil, badRequest("invalid labelSelector %.256q: %.512s", selector, err)
 	}
 	return parsed, nil
 }
@@ -39,12 +43,18 @@ func ParseFields(selector string) (fields.Selector, error) {
 	return parsed, nil
 }
 
-// firstFault avoids the text of a whole aggregate, which takes quadratic time to make.
-func firstFault(err error) error {
-	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
-		return all.Errors()[0]
+// checkValueSets stops at the first bad value in parentheses. labels.Parse would
+// describe them all, in time and memory that grow with the square of their number.
+func checkValueSets(selector string) error {
+	for _, set := range strings.Split(selector, "(")[1:] {
+		set, _, _ = strings.Cut(set, ")")
+		for value := range strings.FieldsFuncSeq(set, func(r rune) bool { return strings.ContainsRune(", \t\r\n\x00", r) }) {
+			if problems := content.IsLabelValue(value); len(problems) > 0 {
+				return fmt.Errorf("the value %.64q: %s", value, problems[0])
+			}
+		}
 	}
-	return err
+	return nil
 }
 
 func checkLength(name, selector string) error {
