@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -24,9 +25,10 @@ func sized(name, eventType string, first, bytes int) *corev1.Event {
 
 func TestPastTheBudgetTheOldestLeaveAndOtherResourcesStayWritable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const budget, events = 10_000_000, 10_000
+		events := tier.Pick(400, 1000, 10_000)
+		budget := int64(events) * 1000
 		// All the Events together would fill the database twice over.
-		f := inMemory(t, series.Config{Budget: budget}, store.WithSizeLimit(100_000_000))
+		f := inMemory(t, series.Config{Budget: budget}, store.WithSizeLimit(10*budget))
 		pods, err := store.NewCollection(f.db, store.Resource[*corev1.Pod]{APIVersion: "v1", Name: "pods"})
 		require.NoError(t, err)
 		w, err := f.events.Core().Watch(t.Context(), "", metav1.ListOptions{})
@@ -66,7 +68,7 @@ func TestNormalGoesBeforeWarningAndAnEventSeenAgainGoesLater(t *testing.T) {
 func TestAWriterCannotOutrunTheBudget(t *testing.T) {
 	const budget, size = 100_000, 1000
 	f := inMemory(t, series.Config{Budget: budget})
-	for i := range 5000 {
+	for i := range tier.Pick(500, 1500, 5000) {
 		f.create(sized(fmt.Sprint("e", i), "Normal", i, size))
 		require.Less(t, f.events.Stats().Bytes, int64(budget*5/4+2*size))
 	}

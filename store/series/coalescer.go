@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/addon/txsize"
 )
 
 // maxActiveBytes bounds a coalescer's memory. A series that does not fit is
@@ -41,10 +41,10 @@ type coalescer struct {
 }
 
 type activeSeries struct {
-	tally // its count is what is waiting
-	due   time.Time
-	eager int // how many more occurrences are written at once
-	size  int
+	increment // its count is what is waiting
+	due       time.Time
+	eager     int // how many more occurrences are written at once
+	size      int
 }
 
 func startCoalescer(e *Events) (c *coalescer, err error) {
@@ -63,17 +63,17 @@ func startCoalescer(e *Events) (c *coalescer, err error) {
 }
 
 // add takes one occurrence.
-func (c *coalescer) add(t tally) {
-	s, counted := c.count(t)
+func (c *coalescer) add(inc increment) {
+	s, counted := c.count(inc)
 	if counted {
 		return
 	}
 	repeated, err := false, errRecorderClosed
 	if !c.isClosed() {
-		repeated, err = c.events.addTallies(context.Background(), t)
+		repeated, err = c.events.applyIncrements(context.Background(), inc)
 	}
 	if err != nil {
-		c.failed(t, err)
+		c.failed(inc, err)
 	}
 	if s != nil && repeated {
 		c.mu.Lock()
@@ -82,12 +82,12 @@ func (c *coalescer) add(t tally) {
 	}
 }
 
-// count counts t in memory, unless the caller must write it now.
-func (c *coalescer) count(t tally) (_ *activeSeries, counted bool) {
+// count counts inc in memory, unless the caller must write it now.
+func (c *coalescer) count(inc increment) (_ *activeSeries, counted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	s := c.activate(t)
+	s := c.activate(inc)
 	switch {
 	case s == nil:
 		return nil, false
@@ -95,32 +95,33 @@ func (c *coalescer) count(t tally) (_ *activeSeries, counted bool) {
 		s.eager--
 		return s, false
 	}
-	s.count, s.last = s.count+t.count, later(s.last, t.last)
+	s.count, s.last = s.count+inc.count, later(s.last, inc.last)
 	return s, true
 }
 
-// activate returns the active series of t, or nil if it cannot have one. The caller holds mu.
-func (c *coalescer) activate(t tally) *activeSeries {
+// activate returns the active series of inc, or nil if it cannot have one. The caller holds mu.
+func (c *coalescer) activate(inc increment) *activeSeries {
 	const overhead = 1 << 10 // the structs themselves
 	if c.closed {
 		return nil
 	}
-	if s := c.active[t.key]; s != nil {
+	if s := c.active[inc.key]; s != nil {
 		return s
 	}
-	size := overhead + len(t.key.key) + t.event.Size()
+	size := overhead + len(inc.key.key) + inc.event.Size()
 	if c.bytes+size > maxActiveBytes {
 		return nil
 	}
-	s := &activeSeries{tally: tally{key: t.key, event: t.event.DeepCopy()}, eager: 2, size: size}
-	c.active[t.key], c.bytes = s, c.bytes+size
-	c.schedule(s, t.last)
+	s := &activeSeries{increment: increment{key: inc.key, event: inc.event.DeepCopy()}, eager: 2, size: size}
+	c.active[inc.key], c.bytes = s, c.bytes+size
+	c.schedule(s, inc.last)
 	return s
 }
 
 func (c *coalescer) schedule(s *activeSeries, now time.Time) {
 	s.due = now.Add(c.events.config.FlushInterval)
-	if c.queue = append(c.queue, s); len(c.queue) == 1 {
+	c.queue = append(c.queue, s)
+	if len(c.queue) == 1 {
 		select {
 		case c.begun <- struct{}{}:
 		default:
@@ -134,19 +135,19 @@ func (c *coalescer) isClosed() bool {
 	return c.closed
 }
 
-// writeNow stores t, and leaves any failure to the caller.
-func (c *coalescer) writeNow(ctx context.Context, t tally) error {
+// writeNow stores inc, and leaves any failure to the caller.
+func (c *coalescer) writeNow(ctx context.Context, inc increment) error {
 	if c.isClosed() {
 		return errRecorderClosed
 	}
-	_, err := c.events.addTallies(ctx, t)
+	_, err := c.events.applyIncrements(ctx, inc)
 	return err
 }
 
-// failed keeps t for the next write if the cause may pass, and otherwise drops it.
-func (c *coalescer) failed(t tally, cause error) {
-	if mayPass := errors.Is(cause, store.ErrFull) || apierrors.IsTooManyRequests(cause); !mayPass || !c.keep(t) {
-		c.drop(t.count, t.event.Reason, cause)
+// failed keeps inc for the next write if the cause may pass, and otherwise drops it.
+func (c *coalescer) failed(inc increment, cause error) {
+	if transient := errors.Is(cause, store.ErrFull) || apierrors.IsTooManyRequests(cause); !transient || !c.keep(inc) {
+		c.drop(inc.count, inc.event.Reason, cause)
 	}
 }
 
@@ -158,12 +159,12 @@ func (c *coalescer) drop(occurrences int64, reason string, cause error) {
 	c.events.tasks.Reporter().Error("occurrences of an Event were dropped", cause, "count", occurrences, "reason", reason)
 }
 
-func (c *coalescer) keep(t tally) bool {
+func (c *coalescer) keep(inc increment) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.activate(t)
+	s := c.activate(inc)
 	if s != nil {
-		s.count, s.last = s.count+t.count, later(s.last, t.last)
+		s.count, s.last = s.count+inc.count, later(s.last, inc.last)
 	}
 	return s != nil
 }
@@ -195,7 +196,7 @@ func (c *coalescer) nextDue() <-chan time.Time {
 }
 
 // takeDue takes the counts of the series that are due, and ends the idle ones.
-func (c *coalescer) takeDue() (tallies []tally) {
+func (c *coalescer) takeDue() (increments []increment) {
 	now := c.events.tasks.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -208,22 +209,22 @@ func (c *coalescer) takeDue() (tallies []tally) {
 			c.bytes -= s.size
 			continue
 		}
-		tallies, s.count = append(tallies, s.tally), 0
+		increments, s.count = append(increments, s.increment), 0
 		c.schedule(s, now)
 	}
-	return tallies
+	return increments
 }
 
-func (c *coalescer) takeAll() (tallies []tally) {
+func (c *coalescer) takeAll() (increments []increment) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	for _, s := range c.queue {
 		if s.count > 0 {
-			tallies, s.count = append(tallies, s.tally), 0
+			increments, s.count = append(increments, s.increment), 0
 		}
 	}
-	return tallies
+	return increments
 }
 
 func (c *coalescer) flush(ctx context.Context) error {
@@ -236,32 +237,32 @@ func (c *coalescer) flush(ctx context.Context) error {
 
 // write stores what take gives it, and returns the first failure. ctx bounds only
 // the wait for its turn: to give up halfway would leave the counts in doubt.
-func (c *coalescer) write(ctx context.Context, take func() []tally) (err error) {
+func (c *coalescer) write(ctx context.Context, take func() []increment) (err error) {
 	select {
 	case c.writing <- struct{}{}:
 		defer func() { <-c.writing }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for batch := range slices.Chunk(take(), batchEvents) {
-		err = cmp.Or(err, c.writeBatch(batch))
+	job := txsize.Job[increment]{
+		Max: batchEvents,
+		Commit: func(ctx context.Context, batch []increment) (int, error) {
+			_, err := c.events.applyIncrements(ctx, batch...)
+			return len(batch), err
+		},
+		// One bad series must not take the others with it.
+		IsItemError: func(err error) bool { return !errors.Is(err, store.ErrUnknownOutcome) },
+		Skip: func(_ context.Context, inc increment, cause error) error {
+			c.failed(inc, cause)
+			err = cmp.Or(err, cause)
+			return nil
+		},
 	}
-	return err
-}
-
-func (c *coalescer) writeBatch(batch []tally) error {
-	_, err := c.events.addTallies(context.Background(), batch...)
-	if err == nil {
-		return nil
+	left, cause := job.Run(context.Background(), take())
+	for _, inc := range left {
+		c.failed(inc, cause)
 	}
-	if len(batch) == 1 || errors.Is(err, store.ErrUnknownOutcome) {
-		for _, t := range batch {
-			c.failed(t, err)
-		}
-		return err
-	}
-	// One bad series must not take the others with it.
-	return cmp.Or(c.writeBatch(batch[:len(batch)/2]), c.writeBatch(batch[len(batch)/2:]))
+	return cmp.Or(err, cause)
 }
 
 func (c *coalescer) refuseMore() {

@@ -30,7 +30,7 @@ type Events struct {
 	unchecked *store.Collection[*corev1.Event] // for writes that have been admitted, or only move counts
 	budget    *evict.Budget
 
-	writers sync.RWMutex  // see withBooks
+	writers sync.RWMutex  // see transact
 	folding chan struct{} // holds a token during a fold
 	folded  atomic.Int64
 	dropped atomic.Int64
@@ -47,7 +47,8 @@ func New(db *store.DB, config Config) (*Events, error) {
 		return nil, err
 	}
 	e := &Events{config: config, db: db, folding: make(chan struct{}, 1)}
-	if e.unchecked, err = store.NewCollection(db, resourceOf[*corev1.Event](config, "v1")); err != nil {
+	e.unchecked, err = store.NewCollection(db, resourceOf[*corev1.Event](config, "v1"))
+	if err != nil {
 		return nil, err
 	}
 	inside, err := access.Store(db)
@@ -55,13 +56,16 @@ func New(db *store.DB, config Config) (*Events, error) {
 		return nil, err
 	}
 	e.tasks, e.metadata, e.records = inside.Tasks(), inside.Metadata(), inside.Records()
-	if e.budget, err = evict.Start(inside, config.KeyPrefix, config.Budget, evictionOrder(stored)); err != nil {
+	e.budget, err = evict.Start(inside, config.KeyPrefix, config.Budget, evictionOrder(stored))
+	if err != nil {
 		return nil, err
 	}
-	if e.core, err = store.NewCollection(db, e.coreResource()); err != nil {
+	e.core, err = store.NewCollection(db, e.coreResource())
+	if err != nil {
 		return nil, err
 	}
-	if e.v1, err = store.NewCollection(db, e.v1Resource(stored)); err != nil {
+	e.v1, err = store.NewCollection(db, e.v1Resource(stored))
+	if err != nil {
 		return nil, err
 	}
 	if e.tasks.ReadOnly() {

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -75,7 +75,9 @@ func inMemory(t *testing.T, config series.Config, options ...store.Option) *fixt
 
 func onDisk(t *testing.T, config series.Config) *fixture {
 	t.Helper()
-	return (&fixture{t: t, dir: t.TempDir(), config: config}).open()
+	dir := t.TempDir()
+	storetest.CleanupDir(t, dir)
+	return (&fixture{t: t, dir: dir, config: config}).open()
 }
 
 func (f *fixture) open() *fixture {
@@ -88,9 +90,8 @@ func (f *fixture) open() *fixture {
 		f.db, err = store.Open(f.dir, options...)
 	}
 	require.NoError(f.t, err)
-	db := f.db
-	f.t.Cleanup(func() { assert.NoError(f.t, db.Close()) })
-	f.events, err = series.New(db, f.config)
+	storetest.Cleanup(f.t, f.db)
+	f.events, err = series.New(f.db, f.config)
 	require.NoError(f.t, err)
 	return f
 }

@@ -45,17 +45,17 @@ func (e *Events) Fold(ctx context.Context) (report FoldReport, err error) {
 		return report, ctx.Err()
 	}
 
-	c := census{byKey: map[digest]int{}}
-	if err := e.takeCensus(ctx, &c); err != nil {
+	c := candidates{byKey: map[digest]int{}}
+	if err := e.findCandidates(ctx, &c); err != nil {
 		return report, err
 	}
 	report.Examined = c.examined
-	return report, errors.Join(e.foldAll(ctx, c.pairs(), &report), e.audit(ctx))
+	return report, errors.Join(e.foldAll(ctx, c.pairs(), &report), e.reconcile(ctx))
 }
 
 func (e *Events) foldAll(ctx context.Context, pairs []pair, report *FoldReport) error {
-	const entryOverhead = 100 // what a name takes in the ledger beyond itself, at most
-	room, unfolded := e.config.Budget-e.ledgerBytes(), len(pairs)
+	const entryOverhead = 100 // what a name takes in the fold index beyond itself, at most
+	room, unfolded := e.config.Budget-e.foldIndexBytes(), len(pairs)
 	job := txsize.Job[pair]{Max: batchEvents, Commit: func(ctx context.Context, batch []pair) (int, error) {
 		if room <= 0 {
 			return 0, fmt.Errorf("%d Events were left unfolded: the names already folded take as much as the budget, %d bytes, until their series end",
@@ -75,20 +75,20 @@ func (e *Events) foldAll(ctx context.Context, pairs []pair, report *FoldReport) 
 	return err
 }
 
-// foldSome folds the first pairs in one transaction, and returns how many. Each
-// time it loses to another writer it tries fewer, and in the end it leaves one
-// that is rewritten without pause to the next fold.
+// foldSome folds the first pairs in one transaction, and returns how many. After
+// each conflict it tries fewer. A pair that still conflicts is left to the next fold.
 func (e *Events) foldSome(ctx context.Context, pairs []pair, report *FoldReport) (done int, err error) {
-	const mostTries = 16
+	const maxTries = 16
 	tries := 0
-	b, err := e.withBooks(ctx, func(b *books) error {
+	txn, err := e.transact(ctx, func(txn *countTxn) error {
 		limit := max(batchEvents>>tries, 1)
-		if tries++; tries > mostTries {
+		tries++
+		if tries > maxTries {
 			done = 1
 			return nil
 		}
-		for done = 0; done < len(pairs) && len(b.accounts) < limit && b.bytes < batchBytes; done++ {
-			if err := e.foldPair(b, pairs[done]); err != nil {
+		for done = 0; done < len(pairs) && len(txn.byName) < limit && txn.bytes < batchBytes; done++ {
+			if err := e.foldPair(txn, pairs[done]); err != nil {
 				return err
 			}
 		}
@@ -97,80 +97,80 @@ func (e *Events) foldSome(ctx context.Context, pairs []pair, report *FoldReport)
 	if err != nil {
 		return 0, err
 	}
-	for _, a := range b.opened {
-		if a.gone {
+	for _, c := range txn.loaded {
+		if c.deleted {
 			report.Folded++
-			report.Bytes += int64(a.event.Size())
+			report.Bytes += int64(c.event.Size())
 			e.folded.Add(1)
 		}
 	}
 	return done, nil
 }
 
-func (e *Events) foldPair(b *books, p pair) error {
-	survivor, err := b.account(*p.survivor)
+func (e *Events) foldPair(txn *countTxn, p pair) error {
+	survivor, err := txn.get(*p.survivor)
 	if survivor == nil {
 		return err
 	}
-	other, err := b.account(*p.other)
+	other, err := txn.get(*p.other)
 	if other == nil {
 		return err
 	}
 	if same, err := e.sameKey(survivor.event, other.event); !same {
 		return err
 	}
-	for _, a := range []*account{survivor, other} {
-		if err := e.reclaimShare(b, a); err != nil {
+	for _, c := range []*countedEvent{survivor, other} {
+		if err := e.subtractRecreated(txn, c); err != nil {
 			return err
 		}
 	}
 
 	if survivor.series == "" {
 		survivor.series = newSeriesID(e.records.State().Head)
-		if err := b.enter(survivor); err != nil { // so that the rest of the transaction can find it
+		if err := txn.saveSurvivor(survivor); err != nil { // so that the rest of the transaction can find it
 			return err
 		}
 	}
 	survivor.others += other.total()
-	survivor.last, survivor.changed, other.gone = later(survivor.last, other.last), true, true
+	survivor.last, survivor.changed, other.deleted = later(survivor.last, other.last), true, true
 	if other.series != "" {
-		if err := b.ledger.setSeries(other.series, seriesEntry{Into: survivor.series}); err != nil {
+		if err := txn.index.setSeries(other.series, seriesEntry{Into: survivor.series}); err != nil {
 			return err
 		}
 	}
-	return b.ledger.setName(*p.other, nameEntry{Series: survivor.series, Count: other.own})
+	return txn.index.setName(*p.other, nameEntry{Series: survivor.series, Count: other.own})
 }
 
-// reclaimShare deals with an Event whose name was folded before, and has been
+// subtractRecreated deals with an Event whose name was folded before, and has been
 // created again. Its count includes what was folded, so that is taken back out.
-func (e *Events) reclaimShare(b *books, recreated *account) error {
+func (e *Events) subtractRecreated(txn *countTxn, recreated *countedEvent) error {
 	if recreated.series != "" {
 		return nil
 	}
-	s, err := b.ledgerShare(nameOf(recreated.event))
-	if s.account == nil {
+	s, err := txn.indexedCountOf(nameOf(recreated.event))
+	if s.target == nil {
 		return err
 	}
-	if same, err := e.sameKey(recreated.event, s.account.event); !same {
+	if same, err := e.sameKey(recreated.event, s.target.event); !same {
 		return err
 	}
-	return b.setCount(s, 0, time.Time{})
+	return txn.setCount(s, 0, time.Time{})
 }
 
-// foldInBackground audits even if it is not to fold, as someone may call Fold.
+// foldInBackground reconciles even if it is not to fold, as someone may call Fold.
 func (e *Events) foldInBackground(ctx context.Context) {
-	const auditInterval = 10 * time.Minute
+	const reconcileInterval = 10 * time.Minute
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-e.tasks.At(e.tasks.Now().Add(cmp.Or(e.config.FoldInterval, auditInterval))):
+		case <-e.tasks.At(e.tasks.Now().Add(cmp.Or(e.config.FoldInterval, reconcileInterval))):
 		}
 		var err error
 		if e.config.FoldInterval > 0 {
 			_, err = e.Fold(ctx)
 		} else {
-			err = e.audit(ctx)
+			err = e.reconcile(ctx)
 		}
 		if err != nil && e.tasks.CheckOpen(ctx) == nil {
 			e.tasks.Reporter().Warn("folding Events failed; it will be retried", err)

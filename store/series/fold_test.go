@@ -15,6 +15,7 @@ import (
 
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -92,7 +93,7 @@ func TestAFoldCorrectsForReportersThatWritePastTheSink(t *testing.T) {
 	assert.Equal(t, map[string]int32{"a": 6}, f.counts())
 }
 
-func (f *fixture) ledgerEntries() (entries int) {
+func (f *fixture) foldIndexEntries() (entries int) {
 	for range storetest.Inside(f.db).Metadata().ScanMeta("series/") {
 		entries++
 	}
@@ -109,19 +110,19 @@ func TestFoldedNamesLastAsLongAsTheirSeries(t *testing.T) {
 		}
 		require.NoError(t, errorOf(f.events.Sink().Patch(ctx, v1Event("b", 10, 2), seriesPatch(2, second(20)))))
 		assert.Equal(t, map[string]int32{"a": 11}, f.counts())
-		assert.Equal(t, 3, f.ledgerEntries())
+		assert.Equal(t, 3, f.foldIndexEntries())
 
 		require.NoError(t, errorOf(f.events.Core().Delete(ctx, "ns", "a", nil)))
 		f.createV1(v1Event("a", 0, 1))
 		assert.True(t, apierrors.IsNotFound(errorOf(f.events.Sink().Patch(ctx, v1Event("b", 10, 3), seriesPatch(3, second(20))))))
 		time.Sleep(2 * time.Minute)
-		assert.Zero(t, f.ledgerEntries())
+		assert.Zero(t, f.foldIndexEntries())
 	})
 }
 
 func TestAHugeSeriesIsFoldedInStepsBesideABusyWriter(t *testing.T) {
 	f := inMemory(t, series.Config{})
-	const stored = 5000 // more than one transaction can hold
+	stored := tier.Pick(600, 2000, 5000) // more than one transaction can hold
 	for i := range stored {
 		f.createV1(v1Event(fmt.Sprint("e", i), i, 1))
 	}
@@ -146,7 +147,7 @@ func TestAHugeSeriesIsFoldedInStepsBesideABusyWriter(t *testing.T) {
 	assert.Equal(t, map[string]int32{"e0": int32(stored + recorded)}, f.counts())
 }
 
-func TestAFoldGoesOnWhenCompactionOvertakesItsCensus(t *testing.T) {
+func TestAFoldGoesOnWhenCompactionOvertakesItsListing(t *testing.T) {
 	f := &fixture{t: t}
 	var once sync.Once
 	f.config.Key = func(e *corev1.Event) string {
@@ -224,7 +225,7 @@ func TestEverEarlierEventsAndAbsurdTimesFoldIntoNoChain(t *testing.T) {
 	assert.Len(t, targets, 2, "the series, and the others all pointing straight at it")
 }
 
-func TestTheLedgerIsBoundedByTheBudget(t *testing.T) {
+func TestTheFoldIndexIsBoundedByTheBudget(t *testing.T) {
 	f := inMemory(t, series.Config{Budget: 20_000})
 	var err error
 	for i := 0; i < 1000 && err == nil; i++ {
@@ -235,7 +236,7 @@ func TestTheLedgerIsBoundedByTheBudget(t *testing.T) {
 
 	require.NoError(t, errorOf(f.events.Core().Delete(t.Context(), "ns", "e0", nil)))
 	f.fold()
-	assert.Zero(t, f.ledgerEntries())
+	assert.Zero(t, f.foldIndexEntries())
 }
 
 func TestFoldPassesOverAnEventThatItCannotAddress(t *testing.T) {

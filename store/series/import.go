@@ -20,9 +20,9 @@ func (e *Events) Import(ctx context.Context, fn func(tx *store.Tx, put func(*cor
 		return apierrors.NewBadRequest("Import needs a function, not nil")
 	}
 	e.budget.ThrottleWriter()
-	_, err := e.withBooks(ctx, func(b *books) error {
+	_, err := e.transact(ctx, func(txn *countTxn) error {
 		done := map[types.NamespacedName]bool{}
-		return fn(b.tx, func(event *corev1.Event) error {
+		return fn(txn.tx, func(event *corev1.Event) error {
 			if event == nil {
 				return apierrors.NewBadRequest("the Event is nil")
 			}
@@ -30,24 +30,24 @@ func (e *Events) Import(ctx context.Context, fn func(tx *store.Tx, put func(*cor
 				return apierrors.NewBadRequest(fmt.Sprintf("%q is put twice, and a transaction may put it once", nameOf(event)))
 			}
 			done[nameOf(event)] = true
-			return b.put(*e.withSeriesOfTwo(event))
+			return txn.put(*e.withSeriesOfTwo(event))
 		})
 	})
 	return err
 }
 
-func (b *books) put(event corev1.Event) error {
+func (txn *countTxn) put(event corev1.Event) error {
 	event.ResourceVersion = "" // it is the other server's
-	own, err := b.share(nameOf(&event))
+	own, err := txn.countOf(nameOf(&event))
 	switch {
 	case err != nil:
 		return err
-	case own.account == nil:
-		_, err := b.create(&event)
+	case own.target == nil:
+		_, err := txn.create(&event)
 		return err
 	case own.isSurvivor():
-		event.UID = own.account.event.UID // its reporter may have had to create it again
-		own.account.rewrite(&event)
+		event.UID = own.target.event.UID // its reporter may have had to create it again
+		own.target.rewrite(&event)
 	}
-	return b.setCount(own, int64(Count(&event)), LastSeen(&event))
+	return txn.setCount(own, int64(Count(&event)), LastSeen(&event))
 }

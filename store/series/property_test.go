@@ -1,6 +1,7 @@
 package series_test
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,10 +13,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"pgregory.net/rapid"
 
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/series"
 )
 
 func TestStoredCountsAddUpToTheOccurrences(outer *testing.T) {
+	require.NoError(outer, flag.Set("rapid.checks", tier.Pick("20", "20", "1000"))) // with -short, rapid runs a fifth
 	rapid.Check(outer, func(t *rapid.T) {
 		m := &machine{f: onDisk(outer, series.Config{FlushInterval: time.Hour}), occurred: map[string]int32{}, clients: map[string]*client{}}
 		defer func() { require.NoError(t, m.f.db.Close()) }()

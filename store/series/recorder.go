@@ -86,11 +86,11 @@ type Occurrence struct {
 // Record stores an occurrence and returns once it is durable, or with the
 // reason why it is not. Each call is a write.
 func (r *Recorder) Record(ctx context.Context, o Occurrence) error {
-	t, err := r.tally(o, false)
+	inc, err := r.increment(o, false)
 	if err != nil {
 		return err
 	}
-	return r.coalescer.writeNow(ctx, t)
+	return r.coalescer.writeNow(ctx, inc)
 }
 
 // Eventf counts an occurrence.
@@ -137,19 +137,19 @@ func (l legacyRecorder) AnnotatedEventf(object runtime.Object, annotations map[s
 }
 
 func (r *Recorder) count(o Occurrence, legacy bool) {
-	t, err := r.tally(o, legacy)
+	inc, err := r.increment(o, legacy)
 	if err != nil {
 		r.coalescer.drop(1, o.Reason, err)
 		return
 	}
-	r.coalescer.add(t)
+	r.coalescer.add(inc)
 }
 
-// tally returns the occurrence as a tally of one.
-func (r *Recorder) tally(o Occurrence, legacy bool) (tally, error) {
+// increment returns the occurrence as an increment of one.
+func (r *Recorder) increment(o Occurrence, legacy bool) (increment, error) {
 	event, err := r.event(o)
 	if err != nil {
-		return tally{}, err
+		return increment{}, err
 	}
 	now := r.events.tasks.Now()
 	if legacy {
@@ -159,7 +159,7 @@ func (r *Recorder) tally(o Occurrence, legacy bool) (tally, error) {
 		event.EventTime, event.Message = metav1.NewMicroTime(now), clip(event.Message, maxNoteBytes)
 	}
 	key, err := r.events.key(event)
-	return tally{key: seriesKey{event.Namespace, key}, event: event, count: 1, last: now}, err
+	return increment{key: seriesKey{event.Namespace, key}, event: event, count: 1, last: now}, err
 }
 
 func (r *Recorder) event(o Occurrence) (*corev1.Event, error) {
@@ -190,7 +190,7 @@ func (r *Recorder) event(o Occurrence) (*corev1.Event, error) {
 	}, nil
 }
 
-// reference returns nil for no object, be it a nil pointer.
+// reference returns nil for no object, and for a nil pointer.
 func (r *Recorder) reference(obj runtime.Object) (*corev1.ObjectReference, error) {
 	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
 		return nil, nil

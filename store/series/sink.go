@@ -55,55 +55,56 @@ type sink[E corev1.Event | eventsv1.Event] struct {
 }
 
 func (s sink[E]) Create(ctx context.Context, given *E) (*E, error) {
-	return s.write(ctx, given, func(b *books, event *corev1.Event) (share, *corev1.Event, error) {
+	return s.write(ctx, given, func(txn *countTxn, event *corev1.Event) (nameCount, *corev1.Event, error) {
 		if event.Name == "" {
-			return s.create(b, event)
+			return s.create(txn, event)
 		}
-		switch own, err := b.share(nameOf(event)); {
+		switch own, err := txn.countOf(nameOf(event)); {
 		case err != nil:
 			return own, nil, err
-		case own.account != nil:
-			return s.recreate(b, own, event)
+		case own.target != nil:
+			return s.recreate(txn, own, event)
 		}
-		return s.create(b, event)
+		return s.create(txn, event)
 	})
 }
 
-func (s sink[E]) create(b *books, event *corev1.Event) (share, *corev1.Event, error) {
+func (s sink[E]) create(txn *countTxn, event *corev1.Event) (nameCount, *corev1.Event, error) {
 	named := *event
 	if named.Name == "" && named.GenerateName != "" { // the rules need a name, which the collection has yet to give
 		named.Name = named.GenerateName + "0"
 	}
 	admitted, err := s.admit(&named, nil)
 	if err != nil {
-		return share{}, nil, err
+		return nameCount{}, nil, err
 	}
 	admitted.Name = event.Name
-	a, err := b.create(admitted)
+	c, err := txn.create(admitted)
 	if err != nil {
-		return share{}, nil, err
+		return nameCount{}, nil, err
 	}
-	return share{a, nameOf(a.event), a.own}, a.event, nil
+	return nameCount{c, nameOf(c.event), c.own}, c.event, nil
 }
 
 // recreate handles a create of a name that is in use. If it was folded, its
 // reporter is only saying again how often it has occurred.
-func (s sink[E]) recreate(b *books, own share, event *corev1.Event) (share, *corev1.Event, error) {
+func (s sink[E]) recreate(txn *countTxn, own nameCount, event *corev1.Event) (nameCount, *corev1.Event, error) {
 	if own.isSurvivor() {
 		return own, nil, apierrors.NewAlreadyExists(s.resource, event.Name)
 	}
-	same, err := s.events.sameKey(own.account.event, event)
+	same, err := s.events.sameKey(own.target.event, event)
 	if err != nil {
 		return own, nil, err
 	}
 	if !same {
-		return s.create(b, event)
+		return s.create(txn, event)
 	}
-	if event, err = s.admit(event, nil); err != nil {
+	event, err = s.admit(event, nil)
+	if err != nil {
 		return own, nil, err
 	}
 	count := max(own.count, int64(Count(event)))
-	return own, withCount(event, count, LastSeen(event)), b.setCount(own, count, LastSeen(event))
+	return own, withCount(event, count, LastSeen(event)), txn.setCount(own, count, LastSeen(event))
 }
 
 func (s sink[E]) Update(ctx context.Context, given *E) (*E, error) {
@@ -137,7 +138,8 @@ func applyPatch[E corev1.Event | eventsv1.Event](event *E, patch []byte) (_ *E, 
 	if err != nil {
 		return nil, err
 	}
-	if content, err = strategicpatch.StrategicMergeMapPatch(content, changes, event); err != nil {
+	content, err = strategicpatch.StrategicMergeMapPatch(content, changes, event)
+	if err != nil {
 		return nil, err
 	}
 	var patched E
@@ -145,8 +147,8 @@ func applyPatch[E corev1.Event | eventsv1.Event](event *E, patch []byte) (_ *E, 
 }
 
 func (s sink[E]) replace(ctx context.Context, given *E, change func(*corev1.Event) (*corev1.Event, error)) (*E, error) {
-	return s.write(ctx, given, func(b *books, event *corev1.Event) (share, *corev1.Event, error) {
-		own, err := s.existingShare(b, event)
+	return s.write(ctx, given, func(txn *countTxn, event *corev1.Event) (nameCount, *corev1.Event, error) {
+		own, err := s.existingCountOf(txn, event)
 		if err != nil {
 			return own, nil, err
 		}
@@ -158,24 +160,25 @@ func (s sink[E]) replace(ctx context.Context, given *E, change func(*corev1.Even
 		if nameOf(changed) != own.name {
 			return own, nil, apierrors.NewBadRequest(fmt.Sprintf("a patch cannot rename %q to %q", own.name, nameOf(changed)))
 		}
-		if changed, err = s.admit(changed, current); err != nil {
+		changed, err = s.admit(changed, current)
+		if err != nil {
 			return own, nil, err
 		}
 		if own.isSurvivor() {
-			own.account.rewrite(changed)
+			own.target.rewrite(changed)
 		}
-		return own, changed, b.setCount(own, int64(Count(changed)), LastSeen(changed))
+		return own, changed, txn.setCount(own, int64(Count(changed)), LastSeen(changed))
 	})
 }
 
-// existingShare is a 404 if the name has no share, or if it was another Event
+// existingCountOf is a 404 if the name has no count, or if it was another Event
 // that was folded under it. An older-style Event may change its message, and so
 // its key, and is taken at its word.
-func (s sink[E]) existingShare(b *books, event *corev1.Event) (share, error) {
-	own, err := b.share(nameOf(event))
-	exists := own.account != nil
+func (s sink[E]) existingCountOf(txn *countTxn, event *corev1.Event) (nameCount, error) {
+	own, err := txn.countOf(nameOf(event))
+	exists := own.target != nil
 	if err == nil && exists && !own.isSurvivor() && !event.EventTime.IsZero() {
-		exists, err = s.events.sameKey(own.account.event, event)
+		exists, err = s.events.sameKey(own.target.event, event)
 	}
 	if err == nil && !exists {
 		err = apierrors.NewNotFound(s.resource, event.Name)
@@ -185,33 +188,33 @@ func (s sink[E]) existingShare(b *books, event *corev1.Event) (share, error) {
 
 // ownView returns the Event as the reporter of one name knows it. Only its
 // count is kept of a folded name; the rest is what the reporter says it is.
-func ownView(own share, reported *corev1.Event) *corev1.Event {
+func ownView(own nameCount, reported *corev1.Event) *corev1.Event {
 	switch {
 	case !own.isSurvivor():
 		return withCount(reported, own.count, LastSeen(reported))
-	case own.account.series != "":
-		return withCount(own.account.event, own.count, own.account.last)
+	case own.target.series != "":
+		return withCount(own.target.event, own.count, own.target.last)
 	}
-	return own.account.event
+	return own.target.event
 }
 
-// write runs fn, which returns the share it wrote and the Event as its reporter
+// write runs fn, which returns the count it wrote and the Event as its reporter
 // should see it, and makes the reply.
-func (s sink[E]) write(ctx context.Context, given *E, fn func(*books, *corev1.Event) (share, *corev1.Event, error)) (*E, error) {
+func (s sink[E]) write(ctx context.Context, given *E, fn func(*countTxn, *corev1.Event) (nameCount, *corev1.Event, error)) (*E, error) {
 	if given == nil {
 		return nil, apierrors.NewBadRequest("the Event is nil")
 	}
-	var own share
+	var own nameCount
 	var view *corev1.Event
-	_, err := s.events.withBooks(ctx, func(b *books) (err error) {
-		own, view, err = fn(b, s.toCore(given))
+	_, err := s.events.transact(ctx, func(txn *countTxn) (err error) {
+		own, view, err = fn(txn, s.toCore(given))
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	stored := own.account.event
-	if own.account.series == "" {
+	stored := own.target.event
+	if own.target.series == "" {
 		return s.fromCore(stored), nil
 	}
 	view = view.DeepCopy()

@@ -171,12 +171,12 @@ func immutableProblems(e, old *corev1.Event) (problems field.ErrorList) {
 
 // rule is a field, and whether it is as it must be.
 type rule struct {
-	field string
-	holds bool
+	field     string
+	satisfied bool
 }
 
 func (r rule) problems(detail string) field.ErrorList {
-	if r.holds {
+	if r.satisfied {
 		return nil
 	}
 	return field.ErrorList{field.Invalid(field.NewPath(r.field), field.OmitValueType{}, detail)}

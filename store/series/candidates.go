@@ -14,31 +14,31 @@ import (
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
-// census is the names of the stored Events, by key.
-type census struct {
+// candidates is the names of the stored Events, grouped by key.
+type candidates struct {
 	byKey    map[digest]int // the index in groups
-	groups   [][]sighting
+	groups   [][]candidate
 	examined int64
 }
 
-type sighting struct {
+type candidate struct {
 	name  types.NamespacedName
 	first int64 // in Unix microseconds
 }
 
-// takeCensus needs no single snapshot, as each fold checks its Events again. So
-// when compaction overtakes it, it goes on from where it was.
-func (e *Events) takeCensus(ctx context.Context, c *census) error {
+// findCandidates needs no single snapshot, as each fold checks its Events again.
+// If its snapshot is compacted, it continues on a newer one.
+func (e *Events) findCandidates(ctx context.Context, c *candidates) error {
 	var reached types.NamespacedName
 	for opts := (metav1.ListOptions{}); ; opts.Continue = (rv.Token{Start: reached.String() + "\x00"}).String() {
-		err := e.addToCensus(ctx, c, opts, &reached)
+		err := e.listCandidates(ctx, c, opts, &reached)
 		if !apierrors.IsResourceExpired(err) || c.examined == 0 {
 			return err
 		}
 	}
 }
 
-func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOptions, reached *types.NamespacedName) error {
+func (e *Events) listCandidates(ctx context.Context, c *candidates, opts metav1.ListOptions, reached *types.NamespacedName) error {
 	for event, err := range e.unchecked.All(ctx, "", opts) {
 		if err != nil {
 			return err
@@ -55,12 +55,12 @@ func (e *Events) addToCensus(ctx context.Context, c *census, opts metav1.ListOpt
 			continue // an apiserver stored it under a name that a collection cannot address
 		}
 		first, _ := span(event)
-		c.add(digestOf(sourceOf(event), event.Namespace, key), sighting{*reached, first.UnixMicro()})
+		c.add(digestOf(sourceOf(event), event.Namespace, key), candidate{*reached, first.UnixMicro()})
 	}
 	return nil
 }
 
-func (c *census) add(key digest, s sighting) {
+func (c *candidates) add(key digest, s candidate) {
 	i, known := c.byKey[key]
 	if !known {
 		i = len(c.groups)
@@ -75,9 +75,9 @@ type pair struct {
 	survivor, other *types.NamespacedName
 }
 
-func (c *census) pairs() (pairs []pair) {
+func (c *candidates) pairs() (pairs []pair) {
 	for _, group := range c.groups {
-		slices.SortFunc(group, func(a, b sighting) int {
+		slices.SortFunc(group, func(a, b candidate) int {
 			return cmp.Or(cmp.Compare(a.first, b.first), strings.Compare(a.name.Name, b.name.Name))
 		})
 		for i := 1; i < len(group); i++ {
