@@ -9,7 +9,7 @@ import (
 // Check reads all of image, which is of this log, and verifies that each change
 // above the floor replaces the version that its key then had.
 func (l *Log) Check(image record.Image) error {
-	if err := boltfile.CheckPages(l.dir.file(archiveName)); err != nil { // a read-only open lets a bad freelist pass
+	if err := boltfile.CheckPages(l.dir.file(boltName)); err != nil { // a read-only open lets a bad freelist pass
 		return err
 	}
 	live := map[string]int64{}
@@ -18,9 +18,10 @@ func (l *Log) Check(image record.Image) error {
 			return err
 		}
 		if r.Rev > image.Floor && r.PrevRev != live[r.Key] {
-			return errs.Damaged(l.dir.file(archiveName), "revision %d replaces revision %d of %q, which was at %d", r.Rev, r.PrevRev, r.Key, live[r.Key])
+			return errs.Damaged(l.dir.file(boltName), "revision %d replaces revision %d of %q, which was at %d", r.Rev, r.PrevRev, r.Key, live[r.Key])
 		}
-		if live[r.Key] = r.Rev; r.Deleted {
+		live[r.Key] = r.Rev
+		if r.Deleted {
 			delete(live, r.Key)
 		}
 	}

@@ -33,7 +33,7 @@ func (l *Log) checkpointInBackground() {
 	}
 }
 
-// checkpointThrough returns once the archive has the groups up to seq.
+// checkpointThrough returns once the bbolt file has the groups up to seq.
 func (l *Log) checkpointThrough(seq uint64) error {
 	for l.checkpointed.Load() < seq {
 		if err := l.checkpointStep(seq); err != nil {
@@ -43,10 +43,10 @@ func (l *Log) checkpointThrough(seq uint64) error {
 	return nil
 }
 
-// checkpointStep is bounded, because the journal's syncs queue behind its own.
+// checkpointStep commits a bounded number of bytes, because the journal's syncs wait behind its sync.
 func (l *Log) checkpointStep(seq uint64) error {
-	l.archiveMu.Lock()
-	defer l.archiveMu.Unlock()
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
 
 	if l.checkpointed.Load() >= seq {
 		return nil
@@ -56,35 +56,35 @@ func (l *Log) checkpointStep(seq uint64) error {
 	for room := 2 * l.dir.CheckpointBytes; room > 0 && n < len(pending.groups); n++ {
 		room -= sizeOf(pending.groups[n])
 	}
-	return l.commitArchive(pending.groups[:n], nil)
+	return l.commitToBolt(pending.groups[:n], nil)
 }
 
 // Discard removes the records at revs, all or none. They are at or below the floor.
 func (l *Log) Discard(revs []int64) error {
-	// The floor must reach the archive first, or a reopened log would have gaps above it.
-	if state, _ := l.snapshot(); l.archivedFloor() < state.Floor {
+	// The floor must reach the bbolt file first, or a reopened log would have gaps above it.
+	if state, _ := l.snapshot(); l.checkpointedFloor() < state.Floor {
 		if err := l.checkpointThrough(state.Seq); err != nil {
 			return err
 		}
 	}
-	l.archiveMu.Lock()
-	defer l.archiveMu.Unlock()
-	return l.commitArchive(nil, revs)
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	return l.commitToBolt(nil, revs)
 }
 
-func (l *Log) archivedFloor() int64 {
-	l.archiveMu.Lock()
-	defer l.archiveMu.Unlock()
-	return l.archive.State().Floor
+func (l *Log) checkpointedFloor() int64 {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	return l.bolt.State().Floor
 }
 
-// commitArchive moves the oldest pending groups into the archive. The caller
-// holds archiveMu, or is alone.
-func (l *Log) commitArchive(groups []*record.Group, discard []int64) error {
+// commitToBolt moves the oldest pending groups into the bbolt file. The caller
+// holds checkpointMu, unless the log is still being opened.
+func (l *Log) commitToBolt(groups []*record.Group, discard []int64) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if err := l.archive.Commit(groups, discard); errors.Is(err, boltfile.ErrRolledBack) {
+	if err := l.bolt.Commit(groups, discard); errors.Is(err, boltfile.ErrRolledBack) {
 		return err
 	} else if err != nil {
 		return l.fail(err)
@@ -102,6 +102,6 @@ func (l *Log) commitArchive(groups []*record.Group, discard []int64) error {
 		records: slices.Clone(l.pending.records[records:]),
 		bytes:   l.pending.bytes - bytes,
 	}
-	l.checkpointed.Store(l.archive.State().Seq)
+	l.checkpointed.Store(l.bolt.State().Seq)
 	return nil
 }

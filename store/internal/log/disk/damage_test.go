@@ -14,7 +14,7 @@ import (
 	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
-// In a crash image of 13 groups, the archive has groups 1 to 10, one segment has
+// In a crash image of 13 groups, the bbolt file has groups 1 to 10, one segment has
 // 6 to 10, and the other 11 to 13. Group g has revisions 2g and 2g+1.
 const imageGroups = 13
 
@@ -86,7 +86,7 @@ func TestEitherCopyOfAHeaderIsEnough(t *testing.T) {
 	}
 }
 
-func TestABrokenOrLostRecordInTheArchiveIsNamed(t *testing.T) {
+func TestABrokenOrLostRecordInTheBoltFileIsNamed(t *testing.T) {
 	dir := crashImage(t, imageGroups)
 	requireDamaged(t, dir, flipValue(t, dir, "logbook.db", 3))
 

@@ -16,16 +16,16 @@ import (
 )
 
 const (
-	lockName    = "lock"
-	archiveName = "logbook.db"
-	// unfinishedName is the archive until the whole directory is made. It tells
-	// an interrupted creation from a database that has lost its archive.
-	unfinishedName = "logbook.db.new"
+	lockName = "lock"
+	boltName = "logbook.db"
+	// newBoltName is the bbolt file until the whole directory is made. It tells
+	// an interrupted creation from a database that has lost its bbolt file.
+	newBoltName = "logbook.db.new"
 )
 
 var (
 	journalNames = [2]string{"journal-0", "journal-1"}
-	dataNames    = []string{archiveName, journalNames[0], journalNames[1]}
+	dataNames    = []string{boltName, journalNames[0], journalNames[1]}
 )
 
 // directory is the files of one database.
@@ -64,10 +64,10 @@ func (d directory) lock() (lock *os.File, err error) {
 // ensureDatabase creates the database unless the directory holds any part of one.
 func (d directory) ensureDatabase() error {
 	switch {
-	case d.has(archiveName):
+	case d.has(boltName):
 		return nil
-	case !d.has(unfinishedName) && (d.has(journalNames[0]) || d.has(journalNames[1])):
-		return d.missing(archiveName)
+	case !d.has(newBoltName) && (d.has(journalNames[0]) || d.has(journalNames[1])):
+		return d.missing(boltName)
 	case d.ReadOnly:
 		return fmt.Errorf("%s holds no database: %w", d.path, fs.ErrNotExist)
 	}
@@ -75,7 +75,7 @@ func (d directory) ensureDatabase() error {
 }
 
 func (d directory) create() error {
-	unfinished := d.file(unfinishedName)
+	unfinished := d.file(newBoltName)
 	if err := os.WriteFile(unfinished, nil, 0o600); err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (d directory) create() error {
 	if err := syncDir(d.path); err != nil {
 		return err
 	}
-	return os.Rename(unfinished, d.file(archiveName))
+	return os.Rename(unfinished, d.file(boltName))
 }
 
 // writeJournal makes an empty journal that needs a checkpoint at state.

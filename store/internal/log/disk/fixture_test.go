@@ -15,8 +15,8 @@ import (
 	"github.com/logbook/logbook/store/internal/log/disk"
 )
 
-// smallOptions swap segments every few groups. Checkpoints happen only when a
-// swap needs one, so that a copy of the directory is a true crash image.
+// smallOptions rotate the journal every few groups. Checkpoints happen only when a
+// rotation needs one, so that a copy of the directory is a true crash image.
 func smallOptions() disk.Options {
 	options := disk.DefaultOptions()
 	options.SegmentBytes = 4 << 10

@@ -1,7 +1,7 @@
 // Package disk is the commit log in a local directory.
 //
 // A group is durable after one sync of the journal. It stays in memory until a
-// background checkpoint has moved it into the archive, and only then is its
+// background checkpoint has moved it into the bbolt file, and only then is its
 // place in the journal reused.
 package disk
 
@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/notify"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
 	"github.com/logbook/logbook/store/internal/log/disk/journal"
@@ -22,7 +23,7 @@ import (
 type Log struct {
 	dir     directory
 	journal *journal.Journal // used by one appender at a time
-	archive *boltfile.Archive
+	bolt    *boltfile.File
 	closers []func() error
 	writing bool
 
@@ -31,14 +32,14 @@ type Log struct {
 	pending pending
 	failure error
 
-	archiveMu     sync.Mutex    // held to commit to the archive
-	checkpointed  atomic.Uint64 // the archive's sequence
-	checkpointDue chan struct{}
+	checkpointMu  sync.Mutex    // held to commit to the bbolt file
+	checkpointed  atomic.Uint64 // the bbolt file's sequence
+	checkpointDue notify.Signal
 	checkpointer  sync.WaitGroup
 	closing       chan struct{}
 }
 
-// pending is what the journal has and the archive lacks. Its slices are only
+// pending is what the journal has and the bbolt file lacks. Its slices are only
 // appended to or replaced, so a copy can be read with no lock.
 type pending struct {
 	groups  []*record.Group
@@ -64,9 +65,9 @@ func (l *Log) Append(g *record.Group) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if l.journal.Used() >= l.dir.SegmentBytes {
+	if l.journal.UsedBytes() >= l.dir.SegmentBytes {
 		// This waits only if the writers have outrun the background checkpoint.
-		if err := l.checkpointThrough(l.journal.SpareThrough()); err != nil {
+		if err := l.checkpointThrough(l.journal.SpareLastSeq()); err != nil {
 			return errs.Unavailable(fmt.Errorf("the journal is full: %w", err))
 		}
 		if err := l.journal.Rotate(g.Seq - 1); err != nil {
@@ -77,11 +78,11 @@ func (l *Log) Append(g *record.Group) error {
 		_ = l.fail(err)
 		return errs.UnknownOutcome(err)
 	}
-	l.remember(g)
+	l.addPending(g)
 	return nil
 }
 
-func (l *Log) remember(g *record.Group) {
+func (l *Log) addPending(g *record.Group) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
@@ -90,10 +91,7 @@ func (l *Log) remember(g *record.Group) {
 	l.pending.records = append(l.pending.records, g.Records...)
 	l.pending.bytes += sizeOf(g)
 	if l.pending.bytes >= l.dir.CheckpointBytes {
-		select {
-		case l.checkpointDue <- struct{}{}:
-		default:
-		}
+		l.checkpointDue.Raise()
 	}
 }
 
@@ -110,7 +108,7 @@ func sizeOf(g *record.Group) int {
 	return size
 }
 
-// Read returns the records at the first of revs, or at all of them.
+// Read returns the records at revs. It may stop early, but not before the first.
 func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 	_, pending := l.snapshot()
 	records := make([]*record.Record, len(revs))
@@ -118,13 +116,13 @@ func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 		records[i] = pending.at(rev)
 	}
 	if slices.Contains(records, nil) {
-		if err := l.archive.Read(revs, records); err != nil {
+		if err := l.bolt.Read(revs, records); err != nil {
 			return nil, err
 		}
 	}
 	switch unread := slices.Index(records, nil); {
 	case unread == 0:
-		return nil, l.lost(revs[0])
+		return nil, l.missingRevision(revs[0])
 	case unread > 0:
 		return records[:unread], nil
 	}
@@ -135,9 +133,9 @@ func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 func (l *Log) History(span record.Span) (page record.Page, err error) {
 	_, pending := l.snapshot()
 	if pending.at(span.After+1) == nil {
-		page, err = l.archive.History(span)
+		page, err = l.bolt.History(span)
 		if err == nil && page.Through == span.After {
-			err = l.lost(span.After + 1)
+			err = l.missingRevision(span.After + 1)
 		}
 		return page, err
 	}
@@ -153,8 +151,8 @@ func (l *Log) History(span record.Span) (page record.Page, err error) {
 	return page, nil
 }
 
-func (l *Log) lost(rev int64) error {
-	return errs.Damaged(l.dir.file(archiveName), "revision %d is missing", rev)
+func (l *Log) missingRevision(rev int64) error {
+	return errs.Damaged(l.dir.file(boltName), "revision %d is missing", rev)
 }
 
 // DiskBytes returns the size of the files.

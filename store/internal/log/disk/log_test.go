@@ -32,7 +32,7 @@ func TestEveryGroupSurvivesAKill(t *testing.T) {
 	}
 }
 
-func TestReadsSpanTheArchiveAndTheJournalWhileCheckpointsRun(t *testing.T) {
+func TestReadsSpanTheBoltFileAndTheJournalWhileCheckpointsRun(t *testing.T) {
 	options := smallOptions()
 	options.CheckpointBytes = 2 << 10
 	l := open(t, t.TempDir(), options)
@@ -123,7 +123,8 @@ func failingFiles(countdown *int) func(string, int) (journal.File, error) {
 }
 
 func (f failingFile) WriteAt(p []byte, offset int64) (int, error) {
-	if *f.countdown--; *f.countdown == 0 {
+	*f.countdown--
+	if *f.countdown == 0 {
 		n, _ := f.File.WriteAt(p[:len(p)/2], offset)
 		return n, errInjected
 	}
@@ -131,7 +132,8 @@ func (f failingFile) WriteAt(p []byte, offset int64) (int, error) {
 }
 
 func (f failingFile) Sync() error {
-	if *f.countdown--; *f.countdown == 0 {
+	*f.countdown--
+	if *f.countdown == 0 {
 		return errInjected
 	}
 	return f.File.Sync()
@@ -150,7 +152,8 @@ func TestFailingEachJournalWriteOrSyncLosesNothingAcknowledged(t *testing.T) {
 			for err == nil && l.state.Seq < 28 {
 				err = l.tryAppend()
 			}
-			if acknowledged = l.state.Seq; err != nil {
+			acknowledged = l.state.Seq
+			if err != nil {
 				require.ErrorContains(t, l.tryAppend(), "refused until the database is reopened")
 			}
 			err = errors.Join(err, l.Close())

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/notify"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/base/tasks"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
@@ -19,7 +20,7 @@ import (
 type Options struct {
 	ReadOnly bool
 	Reporter *tasks.Reporter
-	// SegmentBytes is how much one journal file takes before the other has its turn.
+	// SegmentBytes is how much is appended to one journal file before the journal rotates.
 	SegmentBytes int64
 	// CheckpointBytes is how much may wait in memory before a checkpoint starts.
 	CheckpointBytes int
@@ -39,7 +40,7 @@ func Open(path string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: directory{path, options}, checkpointDue: make(chan struct{}, 1), closing: make(chan struct{})}
+	l := &Log{dir: directory{path, options}, checkpointDue: notify.NewSignal(), closing: make(chan struct{})}
 	if err := l.openFiles(); err != nil {
 		return nil, errors.Join(err, l.closeFiles())
 	}
@@ -58,11 +59,12 @@ func (l *Log) openFiles() error {
 		return err
 	}
 
-	if l.archive, err = boltfile.Open(l.dir.file(archiveName), l.dir.ReadOnly); err != nil {
+	l.bolt, err = boltfile.Open(l.dir.file(boltName), l.dir.ReadOnly)
+	if err != nil {
 		return err
 	}
-	l.closers = append(l.closers, l.archive.Close)
-	l.state = l.archive.State()
+	l.closers = append(l.closers, l.bolt.Close)
+	l.state = l.bolt.State()
 	l.checkpointed.Store(l.state.Seq)
 
 	flag := os.O_RDWR
@@ -76,19 +78,19 @@ func (l *Log) openFiles() error {
 	l.closers = append(l.closers, files[0].Close, files[1].Close)
 
 	var replayed []*record.Group
-	l.journal, replayed, err = journal.Open(files, l.archive.ID(), l.state)
+	l.journal, replayed, err = journal.Open(files, l.bolt.ID(), l.state)
 	if errors.Is(err, journal.ErrCheckpointTooOld) {
-		return errs.Damaged(l.dir.file(archiveName), "%v", err)
+		return errs.Damaged(l.dir.file(boltName), "%v", err)
 	}
 	for _, g := range replayed {
-		l.remember(g)
+		l.addPending(g)
 	}
 	return err
 }
 
 // Load visits the whole log. Nothing is written until all of it has been checked.
 func (l *Log) Load(visit record.Visitor) (record.State, error) {
-	if err := l.archive.Load(visit); err != nil {
+	if err := l.bolt.Load(visit); err != nil {
 		return record.State{}, err
 	}
 	for _, g := range l.pending.groups {
@@ -103,10 +105,10 @@ func (l *Log) Load(visit record.Visitor) (record.State, error) {
 // startWriting first makes durable all that was read. After a kill or a failed
 // sync, a frame, a checkpoint or a rename may exist only in the page cache.
 func (l *Log) startWriting() error {
-	if err := l.archive.Settle(); err != nil {
+	if err := l.bolt.MakeDurable(); err != nil {
 		return err
 	}
-	if err := l.commitArchive(l.pending.groups, nil); err != nil {
+	if err := l.commitToBolt(l.pending.groups, nil); err != nil {
 		return err
 	}
 	if err := errors.Join(syncDir(l.dir.path), l.journal.Rotate(l.state.Seq)); err != nil {
@@ -117,15 +119,16 @@ func (l *Log) startWriting() error {
 	return nil
 }
 
-// Close leaves everything in the archive, if it can, and unlocks the directory.
+// Close leaves everything in the bbolt file, if it can, and unlocks the directory.
 func (l *Log) Close() error {
 	close(l.closing)
 	l.checkpointer.Wait()
 
 	var err error
 	if l.writing && l.Err() == nil {
-		// The swap makes the journal name this checkpoint, so that its loss would show.
-		if err = l.checkpointThrough(l.state.Seq); err == nil {
+		// The rotation makes the journal name this checkpoint, so that the next open would notice its loss.
+		err = l.checkpointThrough(l.state.Seq)
+		if err == nil {
 			err = l.journal.Rotate(l.state.Seq)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
-// shrunkName is the directory, within the database's, where smaller files are made.
-const shrunkName = "shrink"
+// shrinkDirName is the directory, within the database's, where smaller files are made.
+const shrinkDirName = "shrink"
 
 // OpenExisting is [Open] that creates no database.
 func OpenExisting(path string, options Options) (*Log, error) {
@@ -31,14 +31,14 @@ func OpenExisting(path string, options Options) (*Log, error) {
 //
 // The new files have the database's ID and sequence, so any mix of old and new ones is valid.
 func (l *Log) Shrink(image record.Image) error {
-	shrunk := directory{l.dir.file(shrunkName), l.dir.Options}
+	shrunk := directory{l.dir.file(shrinkDirName), l.dir.Options}
 	if err := os.RemoveAll(shrunk.path); err != nil {
 		return err
 	}
 	if err := os.Mkdir(shrunk.path, 0o700); err != nil {
 		return err
 	}
-	err := shrunk.write(l.archive.ID(), image)
+	err := shrunk.write(l.bolt.ID(), image)
 	for _, name := range dataNames {
 		if err == nil {
 			err = copyAccess(l.dir.file(name), shrunk.file(name))
@@ -48,7 +48,7 @@ func (l *Log) Shrink(image record.Image) error {
 		return errors.Join(err, os.RemoveAll(shrunk.path))
 	}
 	const afterLock = 1 // closers run backward: this one after the files are closed, with the lock still held
-	l.closers = slices.Insert(l.closers, afterLock, func() error { return l.dir.takeFiles(shrunk) })
+	l.closers = slices.Insert(l.closers, afterLock, func() error { return l.dir.replaceFiles(shrunk) })
 	return nil
 }
 
@@ -61,7 +61,7 @@ func copyAccess(from, to string) error {
 	return errors.Join(copyOwner(info, to), os.Chmod(to, info.Mode().Perm()))
 }
 
-func (d directory) takeFiles(from directory) error {
+func (d directory) replaceFiles(from directory) error {
 	for _, name := range dataNames {
 		if err := os.Rename(from.file(name), d.file(name)); err != nil {
 			return err

@@ -28,9 +28,9 @@ func (a actor) anyReplica() *replica {
 	return a.replicas[a.random.IntN(len(a.replicas))]
 }
 
-// recentRev returns a revision a little behind the witness, and often below the floor.
+// recentRev returns a revision a little behind the reference watcher, and often below the floor.
 func (a actor) recentRev() int64 {
-	return max(a.witnessed.Load()-a.random.Int64N(4*RingChanges), a.history.first)
+	return max(a.referenceRev.Load()-a.random.Int64N(4*RingChanges), a.history.first)
 }
 
 // pause keeps an actor from spinning while a replica is away.
@@ -38,15 +38,15 @@ func pause() {
 	time.Sleep(time.Millisecond)
 }
 
-// violation is a broken promise that shows at once. No disturbance excuses it.
+// violation is a wrong answer that shows at once. It fails the run whatever the disturbance.
 type violation struct{ error }
 
 func violated(format string, args ...any) error {
 	return violation{fmt.Errorf(format, args...)}
 }
 
-// unlessExcused returns nil for an error that a sound database may give in this run.
-func (r *run) unlessExcused(err error) error {
+// unlessExpected returns nil for an error that a correct database may give in this run.
+func (r *run) unlessExpected(err error) error {
 	switch {
 	case errors.Is(err, store.ErrDamaged), errors.As(err, new(violation)):
 		return err

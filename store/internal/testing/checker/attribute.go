@@ -10,12 +10,12 @@ import (
 
 // attribute finds the cause of each change, and returns the calls for Porcupine:
 // those that were answered, those of unknown outcome that happened, and one for
-// each expiry. The last two kinds end when the witness saw them.
-func (l *ledger) attribute(calls []call, report *Report) ([]call, error) {
-	a := attribution{ledger: l, report: report, causes: map[int64]call{}, doubtful: map[event]call{}}
+// each expiry. The last two kinds end when the reference watcher saw them.
+func (l *changeLog) attribute(calls []call, report *Report) ([]call, error) {
+	a := attribution{changeLog: l, report: report, causes: map[int64]call{}, unknown: map[event]call{}}
 	for _, c := range calls {
 		if c.unknown {
-			a.addDoubtful(c)
+			a.addUnknown(c)
 		} else if err := a.accept(c); err != nil {
 			return nil, err
 		}
@@ -31,17 +31,17 @@ func (l *ledger) attribute(calls []call, report *Report) ([]call, error) {
 }
 
 type attribution struct {
-	*ledger
+	*changeLog
 	report   *Report
 	accepted []call
 	causes   map[int64]call // by revision
-	doubtful map[event]call // the calls of unknown outcome, by their first change
+	unknown  map[event]call // the calls of unknown outcome, by their first change
 }
 
-// addDoubtful keeps the earliest of several calls that try the same deletion.
-func (a *attribution) addDoubtful(c call) {
-	if rival, found := a.doubtful[c.changes[0]]; !found || c.begin < rival.begin {
-		a.doubtful[c.changes[0]] = c
+// addUnknown keeps the earliest of several calls that try the same deletion.
+func (a *attribution) addUnknown(c call) {
+	if other, found := a.unknown[c.changes[0]]; !found || c.begin < other.begin {
+		a.unknown[c.changes[0]] = c
 	}
 }
 
@@ -50,8 +50,8 @@ func (a *attribution) accept(c call) error {
 		if !a.has(change.rev) || a.changeAt(change.rev).event != change {
 			return fmt.Errorf("a write is lost, in whole or in part: no watch saw %v of %v", change, c)
 		}
-		if rival, taken := a.causes[change.rev]; taken {
-			return fmt.Errorf("revision %d was given to both %v and %v", change.rev, rival, c)
+		if other, taken := a.causes[change.rev]; taken {
+			return fmt.Errorf("revision %d was given to both %v and %v", change.rev, other, c)
 		}
 		a.causes[change.rev] = c
 	}
@@ -59,18 +59,18 @@ func (a *attribution) accept(c call) error {
 	return nil
 }
 
-// explain puts down a change that nobody was told of to a call of unknown
+// explain attributes a change that no caller was told of to a call of unknown
 // outcome or to a TTL, whichever could have acted first.
-func (a *attribution) explain(change sighting) error {
-	meant := change.event
-	meant.rev = 0
-	cause, found := a.doubtful[meant]
-	counter := &a.report.Landed
+func (a *attribution) explain(change observedChange) error {
+	intended := change.event
+	intended.rev = 0
+	cause, found := a.unknown[intended]
+	counter := &a.report.UnknownApplied
 
 	if old := a.replacedAt(change.rev); change.kind == watch.Deleted && old.value.expires() {
 		const clockError = 100 * time.Microsecond // expiries go by the wall clock, in whole microseconds
 		if due := a.causes[old.rev].begin + ttl - clockError; !found || due < cause.begin {
-			cause, found, counter = call{begin: due, changes: []event{meant}}, true, &a.report.Expiries
+			cause, found, counter = call{begin: due, changes: []event{intended}}, true, &a.report.Expiries
 		}
 	}
 	if !found || cause.begin > change.at {

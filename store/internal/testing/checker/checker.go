@@ -1,11 +1,11 @@
 // Package checker drives concurrent clients and watchers against the replicas
-// of one database, and judges what they saw.
+// of one database, and verifies what they saw.
 //
-// One watcher, the witness, keeps a ledger of every change, and compaction is
-// held behind it. The ledger is not trusted: its revisions must be dense, and
-// each must be the work of a call or of a TTL. It then says which writes of
-// unknown outcome happened, so that Porcupine has no open-ended calls to try
-// everywhere, and it is what each list and each watch must agree with.
+// One watcher, the reference watcher, records every change, and compaction never
+// passes it. That change log is not trusted: its revisions must be consecutive, and
+// each must be caused by a call or a TTL. It then says which writes of unknown
+// outcome happened, so that Porcupine has no open-ended calls to try everywhere.
+// Each list and each watch must agree with it.
 package checker
 
 import (
@@ -27,8 +27,8 @@ const (
 	BookmarkInterval = 2 * time.Millisecond
 )
 
-// patience bounds a wait for progress, and is how a hang is told.
-const patience = time.Minute
+// progressTimeout is how long a run may make no progress before it counts as hung.
+const progressTimeout = time.Minute
 
 // Options returns what a replica must be opened with: frequent bookmarks, a ring
 // that watchers fall off, and no compaction but the checker's.
@@ -47,7 +47,7 @@ type Config struct {
 	// Seed decides the choices of each client and watcher, though not how they interleave.
 	Seed uint64
 	// Clients each go on until Calls of their calls have been answered. The
-	// judgement takes memory by the square of the total: 500 MB at 50,000.
+	// check takes memory by the square of the total: 500 MB at 50,000.
 	Clients, Calls int
 	// ReopenEvery is the mean number of calls, of all clients, from one closing
 	// and opening of a replica to the next. 0 means never.
@@ -58,18 +58,18 @@ type Config struct {
 	Disturb func(context.Context) error
 }
 
-// Run returns an error if the database broke a promise, or made no progress for a minute.
+// Run returns an error if the database broke a guarantee, or made no progress for a minute.
 func Run(ctx context.Context, config Config) (Report, error) {
 	if len(config.Replicas) == 0 || config.Clients <= 0 || config.Calls <= 0 {
 		return Report{}, errors.New("a run needs replicas, clients and calls")
 	}
-	r := &run{Config: config, settled: make(chan struct{})}
-	err := r.drive(ctx)
+	r := &run{Config: config, lastKnown: make(chan struct{})}
+	err := r.execute(ctx)
 	for _, replica := range r.replicas {
-		err = errors.Join(err, r.unlessExcused(replica.close()))
+		err = errors.Join(err, r.unlessExpected(replica.close()))
 	}
 	if err == nil {
-		err = r.history.judge()
+		err = r.history.verify()
 	}
 	if err != nil {
 		err = fmt.Errorf("seed %d: %w", config.Seed, err)
@@ -83,13 +83,13 @@ type run struct {
 	replicas []*replica
 	history  history
 
-	lastValue atomic.Int64
-	witnessed atomic.Int64  // the revision that the witness has reached
-	floor     atomic.Int64  // the highest that a compaction has asked for
-	settled   chan struct{} // closed once history.last is set
+	lastValue    atomic.Int64
+	referenceRev atomic.Int64  // the revision that the reference watcher has reached
+	floor        atomic.Int64  // the highest that a compaction has asked for
+	lastKnown    chan struct{} // closed once history.last is set
 }
 
-func (r *run) drive(ctx context.Context) error {
+func (r *run) execute(ctx context.Context) error {
 	if err := r.start(ctx); err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (r *run) drive(ctx context.Context) error {
 
 	var watchers, clients sync.WaitGroup
 	seeds := rand.New(rand.NewPCG(r.Seed, 0))
-	spawn(&watchers, (&watcher{actor: r.newActor(seeds), witness: true}).follow)
+	spawn(&watchers, (&watcher{actor: r.newActor(seeds), isReference: true}).follow)
 	for _, f := range slices.Concat(filters, filters) {
 		spawn(&watchers, (&watcher{actor: r.newActor(seeds), filter: f}).follow)
 	}
@@ -123,9 +123,9 @@ func (r *run) drive(ctx context.Context) error {
 	}
 	clients.Wait()
 
-	stuck := time.AfterFunc(patience, func() { fail(errors.New("the last expiries and watch events did not come")) })
+	stuck := time.AfterFunc(progressTimeout, func() { fail(errors.New("the last expiries and watch events did not come")) })
 	defer stuck.Stop()
-	spawn(&watchers, (&client{actor: r.newActor(seeds)}).settle)
+	spawn(&watchers, (&client{actor: r.newActor(seeds)}).finish)
 	watchers.Wait()
 	return context.Cause(ctx)
 }
@@ -146,6 +146,6 @@ func (r *run) start(ctx context.Context) error {
 		return errors.New("the database has ConfigMaps already")
 	}
 	r.history.began, r.history.first = time.Now(), first.rev
-	r.witnessed.Store(first.rev)
+	r.referenceRev.Store(first.rev)
 	return nil
 }

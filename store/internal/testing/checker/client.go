@@ -18,7 +18,7 @@ import (
 // client makes one call after another, each to any replica.
 type client struct {
 	actor
-	known [keyCount]object // what it last learned of each key; often stale
+	lastSeen [keyCount]object // what it last learned of each key; often stale
 }
 
 // request makes a call, and notes in it what the answer implies. A definite
@@ -42,10 +42,10 @@ func (c *client) work(ctx context.Context, disturbing func() bool) error {
 		switch {
 		case err == nil:
 			answers, lastAnswer = answers+1, time.Now()
-		case c.unlessExcused(err) != nil:
+		case c.unlessExpected(err) != nil:
 			return err
-		case time.Since(lastAnswer) > patience:
-			return fmt.Errorf("no call has been answered for %v: %w", patience, err)
+		case time.Since(lastAnswer) > progressTimeout:
+			return fmt.Errorf("no call has been answered for %v: %w", progressTimeout, err)
 		default:
 			pause()
 		}
@@ -61,22 +61,22 @@ func (c *client) call(ctx context.Context, to *replica, do request) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	made := call{begin: c.history.now()}
-	err := do(ctx, to.current.Load(), &made)
-	made.end, made.unknown = c.history.now(), errors.Is(err, store.ErrUnknownOutcome)
-	c.history.addCall(made, err)
+	result := call{begin: c.history.now()}
+	err := do(ctx, to.current.Load(), &result)
+	result.end, result.unknown = c.history.now(), errors.Is(err, store.ErrUnknownOutcome)
+	c.history.addCall(result, err)
 	if err == nil {
-		c.learn(made)
+		c.learn(result)
 	}
 	return err
 }
 
-func (c *client) learn(made call) {
-	for _, o := range made.found {
-		c.known[o.key] = o
+func (c *client) learn(result call) {
+	for _, o := range result.found {
+		c.lastSeen[o.key] = o
 	}
-	for _, change := range made.changes {
-		c.known[change.key] = change.after()
+	for _, change := range result.changes {
+		c.lastSeen[change.key] = change.after()
 	}
 }
 
@@ -84,8 +84,8 @@ func (c *client) anyKey() key {
 	return key(c.random.IntN(keyCount))
 }
 
-// replacing returns a change of old, as yet with no revision.
-func (c *client) replacing(old object) event {
+// newChange returns a change of old, as yet with no revision.
+func (c *client) newChange(old object) event {
 	change := event{watch.Added, object{key: old.key, value: value(c.lastValue.Add(1))}}
 	if old.exists() {
 		change.kind = watch.Modified
@@ -93,11 +93,11 @@ func (c *client) replacing(old object) event {
 	return change
 }
 
-func (c *client) get(ctx context.Context, conn *connection, made *call) error {
+func (c *client) get(ctx context.Context, conn *connection, result *call) error {
 	k := c.anyKey()
-	m, err := conn.lasting.Get(ctx, k.namespace(), k.name())
+	m, err := conn.withoutTTL.Get(ctx, k.namespace(), k.name())
 	found, err := foundAt(k, m, err)
-	made.found = []object{found}
+	result.found = []object{found}
 	return err
 }
 
@@ -114,12 +114,12 @@ func foundAt(k key, m *corev1.ConfigMap, err error) (object, error) {
 }
 
 // put is a create, an update of the version that the client knows, or an update of any.
-func (c *client) put(ctx context.Context, conn *connection, made *call) error {
+func (c *client) put(ctx context.Context, conn *connection, result *call) error {
 	k := c.anyKey()
-	old := c.known[k]
+	old := c.lastSeen[k]
 	old.key = k
-	change := c.replacing(old)
-	made.changes = []event{change}
+	change := c.newChange(old)
+	result.changes = []event{change}
 	collection, m := conn.collectionFor(change.value), change.configMap()
 
 	write := collection.Update
@@ -127,46 +127,47 @@ func (c *client) put(ctx context.Context, conn *connection, made *call) error {
 	case !old.exists():
 		write = collection.Create
 	case c.oneIn(2):
-		m.ResourceVersion, made.found = version(old.rev), []object{old}
+		m.ResourceVersion, result.found = version(old.rev), []object{old}
 	}
 	stored, err := write(ctx, m)
-	return made.answer(stored, err)
+	return result.recordAnswer(stored, err)
 }
 
 // delete always names a version, so that one of unknown outcome can explain one deletion at most.
-func (c *client) delete(ctx context.Context, conn *connection, made *call) error {
-	old := c.known[c.anyKey()]
+func (c *client) delete(ctx context.Context, conn *connection, result *call) error {
+	old := c.lastSeen[c.anyKey()]
 	if !old.exists() {
-		return c.get(ctx, conn, made)
+		return c.get(ctx, conn, result)
 	}
-	made.found, made.changes = []object{old}, []event{{watch.Deleted, object{key: old.key, value: old.value}}}
-	last, err := conn.lasting.Delete(ctx, old.key.namespace(), old.key.name(), &metav1.Preconditions{ResourceVersion: new(version(old.rev))})
-	return made.answer(last, err)
+	result.found, result.changes = []object{old}, []event{{watch.Deleted, object{key: old.key, value: old.value}}}
+	last, err := conn.withoutTTL.Delete(ctx, old.key.namespace(), old.key.name(), &metav1.Preconditions{ResourceVersion: new(version(old.rev))})
+	return result.recordAnswer(last, err)
 }
 
-// answer turns a lone write, as it was meant, into what came of it.
-func (made *call) answer(stored *corev1.ConfigMap, err error) error {
-	absent := object{key: made.changes[0].key}
+// recordAnswer replaces the intended change of a single write with its outcome.
+func (result *call) recordAnswer(stored *corev1.ConfigMap, err error) error {
+	absent := object{key: result.changes[0].key}
 	switch {
 	case err == nil:
-		return made.committed(stored)
-	case apierrors.IsNotFound(err) && made.changes[0].kind != watch.Added:
-		made.found = []object{absent}
-	case apierrors.IsAlreadyExists(err) && made.changes[0].kind == watch.Added:
-		made.ruledOut = []object{absent}
-	case apierrors.IsConflict(err) && len(made.found) > 0:
-		made.found, made.ruledOut = nil, []object{made.found[0], absent}
+		return result.committed(stored)
+	case apierrors.IsNotFound(err) && result.changes[0].kind != watch.Added:
+		result.found = []object{absent}
+	case apierrors.IsAlreadyExists(err) && result.changes[0].kind == watch.Added:
+		result.notCurrent = []object{absent}
+	case apierrors.IsConflict(err) && len(result.found) > 0:
+		result.found, result.notCurrent = nil, []object{result.found[0], absent}
 	default:
 		return err
 	}
-	made.changes = nil
+	result.changes = nil
 	return nil
 }
 
-func (made *call) committed(stored ...*corev1.ConfigMap) error {
+func (result *call) committed(stored ...*corev1.ConfigMap) error {
 	for i, m := range stored {
-		got, change := objectOf(m), &made.changes[i]
-		if change.rev = got.rev; change.object != got {
+		got, change := objectOf(m), &result.changes[i]
+		change.rev = got.rev
+		if change.object != got {
 			return violated("the write %v returned %v", *change, got)
 		}
 	}
@@ -174,21 +175,21 @@ func (made *call) committed(stored ...*corev1.ConfigMap) error {
 }
 
 // transact reads three keys and writes two of them.
-func (c *client) transact(ctx context.Context, conn *connection, made *call) error {
+func (c *client) transact(ctx context.Context, conn *connection, result *call) error {
 	keys := c.random.Perm(keyCount)[:3]
 	var stored []*corev1.ConfigMap
 	err := conn.db.Transact(ctx, func(tx *store.Tx) error {
-		made.found, made.changes, stored = nil, nil, nil
+		result.found, result.changes, stored = nil, nil, nil
 		for _, k := range keys {
-			m, err := conn.lasting.In(tx).Get(key(k).namespace(), key(k).name())
+			m, err := conn.withoutTTL.In(tx).Get(key(k).namespace(), key(k).name())
 			found, err := foundAt(key(k), m, err)
 			if err != nil {
 				return err
 			}
-			made.found = append(made.found, found)
+			result.found = append(result.found, found)
 		}
-		for _, old := range made.found[1:] {
-			change := c.replacing(old)
+		for _, old := range result.found[1:] {
+			change := c.newChange(old)
 			collection := conn.collectionFor(change.value).In(tx)
 			write := collection.Create
 			if old.exists() {
@@ -198,18 +199,18 @@ func (c *client) transact(ctx context.Context, conn *connection, made *call) err
 			if err != nil {
 				return err
 			}
-			made.changes, stored = append(made.changes, change), append(stored, m)
+			result.changes, stored = append(result.changes, change), append(stored, m)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return made.committed(stored...)
+	return result.committed(stored...)
 }
 
-func (c *client) listLatest(ctx context.Context, conn *connection, made *call) (err error) {
-	made.head, err = c.list(ctx, conn, 0)
+func (c *client) listLatest(ctx context.Context, conn *connection, result *call) (err error) {
+	result.head, err = c.list(ctx, conn, 0)
 	return err
 }
 
@@ -221,7 +222,7 @@ func (c *client) listExact(ctx context.Context, conn *connection, _ *call) error
 func (c *client) list(ctx context.Context, conn *connection, rev int64) (listed int64, err error) {
 	s, err := conn.list(ctx, filters[c.random.IntN(len(filters))], rev, c.random.Int64N(4))
 	if apierrors.IsResourceExpired(err) {
-		c.history.addRefusal(refusal{s.rev, c.floor.Load()})
+		c.history.addTooOld(tooOldRead{s.rev, c.floor.Load()})
 		return s.rev, nil
 	}
 	if err == nil {
@@ -242,14 +243,14 @@ func (c *client) compact(ctx context.Context, conn *connection, _ *call) error {
 	return nil
 }
 
-// reopen closes a replica under the feet of those who use it.
+// reopen closes a replica while others are using it, and opens it again.
 func (c *client) reopen(ctx context.Context, r *replica) error {
 	if !r.reopening.TryLock() {
 		return nil
 	}
 	defer r.reopening.Unlock()
 
-	if err := c.unlessExcused(r.close()); err != nil {
+	if err := c.unlessExpected(r.close()); err != nil {
 		return err
 	}
 	for began := time.Now(); ; pause() {
@@ -258,14 +259,14 @@ func (c *client) reopen(ctx context.Context, r *replica) error {
 			c.history.count(func(report *Report) { report.Reopenings++ })
 			return nil
 		}
-		if c.unlessExcused(err) != nil || ctx.Err() != nil || time.Since(began) > patience {
+		if c.unlessExpected(err) != nil || ctx.Err() != nil || time.Since(began) > progressTimeout {
 			return fmt.Errorf("reopen: %w", err)
 		}
 	}
 }
 
-// settle waits until no replica has anything left to expire, and tells the watchers where to stop.
-func (c *client) settle(ctx context.Context) error {
+// finish waits until no replica has anything left to expire, and tells the watchers where to stop.
+func (c *client) finish(ctx context.Context) error {
 	for _, r := range c.replicas {
 		if c.ReopenEvery > 0 {
 			if err := c.reopen(ctx, r); err != nil {
@@ -276,7 +277,7 @@ func (c *client) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	close(c.settled)
+	close(c.lastKnown)
 	return nil
 }
 
@@ -284,9 +285,9 @@ func (c *client) awaitExpiries(ctx context.Context, r *replica) error {
 	for ; ctx.Err() == nil; pause() {
 		var s snapshot
 		began := c.history.now()
-		err := c.call(ctx, r, func(ctx context.Context, conn *connection, made *call) (err error) {
+		err := c.call(ctx, r, func(ctx context.Context, conn *connection, result *call) (err error) {
 			s, err = conn.list(ctx, filter{}, 0, 0)
-			made.head = s.rev
+			result.head = s.rev
 			return err
 		})
 		if err == nil && !slices.ContainsFunc(s.objects, func(o object) bool { return o.value.expires() }) {
@@ -294,7 +295,7 @@ func (c *client) awaitExpiries(ctx context.Context, r *replica) error {
 			c.history.last, c.history.lastRead = s.rev, began
 			return nil
 		}
-		if err := c.unlessExcused(err); err != nil {
+		if err := c.unlessExpected(err); err != nil {
 			return err
 		}
 	}

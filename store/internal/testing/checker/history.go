@@ -14,14 +14,14 @@ import (
 type call struct {
 	begin, end time.Duration
 	found      []object // each was current
-	ruledOut   []object // none was current
+	notCurrent []object // none was current
 	head       int64    // if not 0, this was the newest revision
 	changes    []event  // these took the next revisions
 	unknown    bool     // it may not have happened, and its changes have no revisions
 }
 
 func (c call) String() string {
-	return fmt.Sprintf("{%v to %v: found %v, ruled out %v, head %d, changes %v}", c.begin, c.end, c.found, c.ruledOut, c.head, c.changes)
+	return fmt.Sprintf("{%v to %v: found %v, ruled out %v, head %d, changes %v}", c.begin, c.end, c.found, c.notCurrent, c.head, c.changes)
 }
 
 // snapshot is the answer to a list, or the initial events of a watch.
@@ -38,13 +38,13 @@ type stream struct {
 	events []event
 }
 
-// refusal is a 410 to a reader at rev, when no compaction had asked for more than floor.
-type refusal struct {
+// tooOldRead is a 410 to a reader at rev, when no compaction had asked for more than floor.
+type tooOldRead struct {
 	rev, floor int64
 }
 
-// sighting is a change, and when the witness had it.
-type sighting struct {
+// observedChange is a change, and when the reference watcher had it.
+type observedChange struct {
 	event
 	at time.Duration
 }
@@ -55,13 +55,13 @@ type history struct {
 	first, last int64
 	lastRead    time.Duration // when the list that gave last began
 
-	mu        sync.Mutex // guards the fields below while the run lasts
-	calls     []call
-	snapshots []snapshot
-	streams   []stream
-	refusals  []refusal
-	sightings []sighting
-	report    Report
+	mu          sync.Mutex // guards the fields below while the run lasts
+	calls       []call
+	snapshots   []snapshot
+	streams     []stream
+	tooOldReads []tooOldRead
+	observed    []observedChange
+	report      Report
 }
 
 func (h *history) now() time.Duration {
@@ -112,29 +112,29 @@ func (h *history) addStream(s stream) {
 	}
 }
 
-func (h *history) addRefusal(r refusal) {
+func (h *history) addTooOld(r tooOldRead) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.refusals = append(h.refusals, r)
-	h.report.Overtaken++
+	h.tooOldReads = append(h.tooOldReads, r)
+	h.report.TooOld++
 }
 
-func (h *history) addWitnessed(e event) {
+func (h *history) addObserved(e event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if e.kind != watch.Bookmark {
-		h.sightings = append(h.sightings, sighting{e, h.now()})
+		h.observed = append(h.observed, observedChange{e, h.now()})
 	}
 }
 
-// judge returns the first broken promise that it finds.
-func (h *history) judge() error {
-	l, err := newLedger(h.first, h.last, h.sightings)
+// verify returns the first violation that it finds.
+func (h *history) verify() error {
+	l, err := newChangeLog(h.first, h.last, h.observed)
 	if err != nil {
 		return err
 	}
 	h.report.Changes = len(l.changes)
-	// A watch may have begun later still, and seen a write that the ledger leaves out.
+	// A watch may have begun later still, and seen a write that the change log leaves out.
 	calls := slices.DeleteFunc(h.calls, func(c call) bool { return c.head > h.last && c.end > h.lastRead })
 	calls, err = l.attribute(calls, &h.report)
 	if err != nil {
@@ -153,7 +153,7 @@ func (h *history) judge() error {
 			return fmt.Errorf("the watch of %+v after revision %d: %w", s.filter, s.after, err)
 		}
 	}
-	for _, r := range h.refusals {
+	for _, r := range h.tooOldReads {
 		if r.rev >= r.floor {
 			return fmt.Errorf("a 410 at revision %d, though no compaction had gone past %d", r.rev, r.floor)
 		}

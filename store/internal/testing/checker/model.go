@@ -47,7 +47,7 @@ func (s state) apply(change event) (state, bool) {
 
 // step returns the state after a call, and whether that call can come next.
 func (s state) step(c *call) (_ state, possible bool) {
-	if c.head != 0 && c.head != s.head || slices.ContainsFunc(c.ruledOut, s.has) {
+	if c.head != 0 && c.head != s.head || slices.ContainsFunc(c.notCurrent, s.has) {
 		return s, false
 	}
 	for _, o := range c.found {
@@ -56,7 +56,8 @@ func (s state) step(c *call) (_ state, possible bool) {
 		}
 	}
 	for _, change := range c.changes {
-		if s, possible = s.apply(change); !possible {
+		s, possible = s.apply(change)
+		if !possible {
 			return s, false
 		}
 	}
@@ -75,13 +76,13 @@ func checkLinearizable(initial state, calls []call) error {
 	for i := range calls {
 		operations[i] = porcupine.Operation{Input: &calls[i], Call: int64(calls[i].begin), Return: int64(calls[i].end)}
 	}
-	switch porcupine.CheckOperationsTimeout(model, operations, patience) {
+	switch porcupine.CheckOperationsTimeout(model, operations, progressTimeout) {
 	case porcupine.Ok:
 		return nil
 	case porcupine.Unknown:
 		return errors.New("the search for a linearization did not end: try fewer clients")
 	}
-	_, info := porcupine.CheckOperationsVerbose(model, operations, patience)
+	_, info := porcupine.CheckOperationsVerbose(model, operations, progressTimeout)
 	return fmt.Errorf("the history is not linearizable: no order has a place for %v", firstLeftOut(calls, info))
 }
 

@@ -17,7 +17,7 @@ const (
 	keyCount          = 8
 	namesPerNamespace = 4
 	ttl               = 2 * time.Millisecond
-	shadeLabel        = "shade"
+	colorLabel        = "color"
 )
 
 // key numbers the objects in the order of a list.
@@ -30,7 +30,7 @@ func (k key) String() string    { return k.namespace() + "/" + k.name() }
 // value is the content of an object. No two writes have the same.
 type value int64
 
-func (v value) shade() string { return [...]string{"light", "dark"}[v%2] }
+func (v value) color() string { return [...]string{"light", "dark"}[v%2] }
 func (v value) expires() bool { return v%3 == 0 }
 
 // object is one version of a key. With no revision and no value, the key is absent.
@@ -55,7 +55,7 @@ func (o object) configMap() *corev1.ConfigMap {
 			Namespace:       o.key.namespace(),
 			Name:            o.key.name(),
 			ResourceVersion: version(o.rev),
-			Labels:          map[string]string{shadeLabel: o.value.shade()},
+			Labels:          map[string]string{colorLabel: o.value.color()},
 		},
 		Data: map[string]string{"key": fmt.Sprint(int(o.key)), "value": fmt.Sprint(o.value)},
 	}
@@ -96,23 +96,23 @@ func (e event) String() string {
 
 // filter is what a list or a watch selects. An empty field selects everything.
 type filter struct {
-	namespace, name, shade string
+	namespace, name, color string
 }
 
 // filters has one of each way in which a watcher is woken.
-var filters = []filter{{}, {namespace: "ns0"}, {name: "name1"}, {namespace: "ns1", name: "name2"}, {shade: "dark"}}
+var filters = []filter{{}, {namespace: "ns0"}, {name: "name1"}, {namespace: "ns1", name: "name2"}, {color: "dark"}}
 
 func (f filter) selects(o object) bool {
 	allows := func(want, got string) bool { return want == "" || want == got }
-	return o.exists() && allows(f.namespace, o.key.namespace()) && allows(f.name, o.key.name()) && allows(f.shade, o.value.shade())
+	return o.exists() && allows(f.namespace, o.key.namespace()) && allows(f.name, o.key.name()) && allows(f.color, o.value.color())
 }
 
 func (f filter) options() (opts metav1.ListOptions) {
 	if f.name != "" {
 		opts.FieldSelector = "metadata.name=" + f.name
 	}
-	if f.shade != "" {
-		opts.LabelSelector = shadeLabel + "=" + f.shade
+	if f.color != "" {
+		opts.LabelSelector = colorLabel + "=" + f.color
 	}
 	return opts
 }

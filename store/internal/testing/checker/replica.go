@@ -12,7 +12,7 @@ import (
 	"github.com/logbook/logbook/store"
 )
 
-// replica is one way in to the database.
+// replica is one DB on the shared database.
 type replica struct {
 	open      func() (*store.DB, error)
 	current   atomic.Pointer[connection] // closed while the replica is being reopened
@@ -25,10 +25,11 @@ func (r *replica) connect() error {
 		return err
 	}
 	c := &connection{db: db}
-	resource := store.Resource[*corev1.ConfigMap]{APIVersion: "v1", Name: "configmaps", IndexedLabels: []string{shadeLabel}}
-	if c.lasting, err = store.NewCollection(db, resource); err == nil {
+	resource := store.Resource[*corev1.ConfigMap]{APIVersion: "v1", Name: "configmaps", IndexedLabels: []string{colorLabel}}
+	c.withoutTTL, err = store.NewCollection(db, resource)
+	if err == nil {
 		resource.TTL = ttl
-		c.expiring, err = store.NewCollection(db, resource)
+		c.withTTL, err = store.NewCollection(db, resource)
 	}
 	if err != nil {
 		return errors.Join(err, db.Close())
@@ -43,15 +44,15 @@ func (r *replica) close() error {
 
 // connection is an open replica. Its two collections share their objects.
 type connection struct {
-	db                *store.DB
-	lasting, expiring *store.Collection[*corev1.ConfigMap]
+	db                  *store.DB
+	withoutTTL, withTTL *store.Collection[*corev1.ConfigMap]
 }
 
 func (c *connection) collectionFor(v value) *store.Collection[*corev1.ConfigMap] {
 	if v.expires() {
-		return c.expiring
+		return c.withTTL
 	}
-	return c.lasting
+	return c.withoutTTL
 }
 
 // list reads all the pages of the snapshot at rev, or of the latest if that is 0.
@@ -64,7 +65,7 @@ func (c *connection) list(ctx context.Context, f filter, rev, pageSize int64) (s
 	}
 	for {
 		opts.Limit = pageSize
-		page, err := c.lasting.List(ctx, f.namespace, opts)
+		page, err := c.withoutTTL.List(ctx, f.namespace, opts)
 		if err != nil {
 			return s, err
 		}

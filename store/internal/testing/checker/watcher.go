@@ -16,9 +16,9 @@ import (
 // replica from the last event or bookmark of the one before.
 type watcher struct {
 	actor
-	filter   filter
-	witness  bool
-	position int64 // 0 when it must begin with initial events
+	filter      filter
+	isReference bool
+	position    int64 // 0 when it must begin with initial events
 }
 
 // errWatchOver says that a watch has closed, or that the run needs no more of it.
@@ -26,16 +26,16 @@ var errWatchOver = errors.New("the watch is over")
 
 func (w *watcher) follow(ctx context.Context) error {
 	w.position = w.history.first
-	for ctx.Err() == nil && !w.arrived() {
+	for ctx.Err() == nil && !w.reachedEnd() {
 		err := w.watch(ctx)
 		if apierrors.IsResourceExpired(err) {
-			w.history.addRefusal(refusal{w.position, w.floor.Load()})
+			w.history.addTooOld(tooOldRead{w.position, w.floor.Load()})
 			err, w.position = nil, 0
 		}
-		if err != nil && !errors.Is(err, errWatchOver) && w.unlessExcused(err) != nil {
+		if err != nil && !errors.Is(err, errWatchOver) && w.unlessExpected(err) != nil {
 			return err
 		}
-		if !w.witness && w.oneIn(8) {
+		if !w.isReference && w.oneIn(8) {
 			w.position = w.recentRev()
 		}
 		pause()
@@ -43,9 +43,9 @@ func (w *watcher) follow(ctx context.Context) error {
 	return nil
 }
 
-func (w *watcher) arrived() bool {
+func (w *watcher) reachedEnd() bool {
 	select {
-	case <-w.settled:
+	case <-w.lastKnown:
 		return w.position >= w.history.last
 	default:
 		return false
@@ -59,7 +59,7 @@ func (w *watcher) watch(ctx context.Context) error {
 		opts.SendInitialEvents, opts.ResourceVersionMatch = new(true), metav1.ResourceVersionMatchNotOlderThan
 	}
 	opened := call{begin: w.history.now()}
-	source, err := w.anyReplica().current.Load().lasting.Watch(ctx, w.filter.namespace, opts)
+	source, err := w.anyReplica().current.Load().withoutTTL.Watch(ctx, w.filter.namespace, opts)
 	if err != nil {
 		return err
 	}
@@ -100,15 +100,15 @@ func (w *watcher) readChanges(source watch.Interface) error {
 	s := stream{filter: w.filter, after: w.position}
 	defer func() { w.history.addStream(s) }()
 
-	for left := 1 + w.random.IntN(200); left > 0 && !w.arrived(); left-- {
+	for left := 1 + w.random.IntN(200); left > 0 && !w.reachedEnd(); left-- {
 		e, err := w.receive(source)
 		if err != nil {
 			return err
 		}
 		s.events, w.position = append(s.events, e), e.rev
-		if w.witness {
-			w.history.addWitnessed(e)
-			w.witnessed.Store(e.rev)
+		if w.isReference {
+			w.history.addObserved(e)
+			w.referenceRev.Store(e.rev)
 		} else if w.oneIn(20) {
 			pause() // to fall behind
 		}
@@ -120,8 +120,8 @@ func (w *watcher) receive(source watch.Interface) (event, error) {
 	var received watch.Event
 	select {
 	case received = <-source.ResultChan():
-	case <-w.settled:
-		if !w.arrived() {
+	case <-w.lastKnown:
+		if !w.reachedEnd() {
 			received = <-source.ResultChan()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 const (
@@ -21,42 +22,42 @@ const (
 	framesOffset = 2 * blockSize
 )
 
-// specimen is a database to do damage to.
-type specimen struct {
-	*rig
-	files    image
-	promises *promises
+// sampleDB is the files of a database, for a test to damage.
+type sampleDB struct {
+	*harness
+	files    fileSet
+	expected *expected
 	tail     []frame // those of the active journal file
 }
 
-// frame is a write to the journal, and what had been promised before it.
+// frame is a write to the journal, and what had been acknowledged before it.
 type frame struct {
 	operation
 	head, floor int64
 }
 
-// newSpecimens returns a database as a crash leaves it, and as a close does.
-func newSpecimens(t *testing.T) (crashed, closed specimen) {
+// newSampleDBs returns a database as a crash leaves it, and as a close does.
+func newSampleDBs(t *testing.T) (crashed, closed sampleDB) {
 	t.Helper()
-	r, p := newRig(t.TempDir()), newPromises()
+	h, want := newHarness(t.TempDir()), newExpected()
 	var tail []frame
-	r.intercept = func(op operation) error {
-		if op.file == archiveName || op.offset < framesOffset || len(bytes.Trim(op.data, "\x00")) == 0 {
+	h.intercept = func(op operation) error {
+		if op.file == boltName || op.offset < framesOffset || len(bytes.Trim(op.data, "\x00")) == 0 {
 			return nil
 		}
 		if op.offset == framesOffset {
 			tail = nil
 		}
 		op.data = bytes.Clone(op.data)
-		tail = append(tail, frame{op, p.head, p.floor})
+		tail = append(tail, frame{op, want.head, want.floor})
 		return nil
 	}
-	db := r.mustOpen(t)
-	require.NoError(t, db.advance(t.Context(), 71, p))
+	db := h.mustOpen(t)
+	require.NoError(t, db.runSteps(t.Context(), 71, want))
 	require.Greater(t, len(tail), 2)
-	crashed = specimen{newRig(t.TempDir()), r.image(t), p, tail}
+	crashed = sampleDB{newHarness(t.TempDir()), h.readFiles(t), want, tail}
 	require.NoError(t, db.Close())
-	return crashed, specimen{newRig(t.TempDir()), r.image(t), p, nil}
+	return crashed, sampleDB{newHarness(t.TempDir()), h.readFiles(t), want, nil}
 }
 
 // damage returns the new content of a file, of which it is given a copy.
@@ -78,22 +79,22 @@ func misdirect(from, to int) damage {
 	return func(content []byte) []byte { copy(content[to:], content[from:from+blockSize]); return content }
 }
 
-// suffer requires the right data or an error that names the file, from a reader
+// checkDamage requires the right data or an error that names the file, from a reader
 // and from a writer. It returns their errors.
-func (s specimen) suffer(t *testing.T, file string, d damage, what string) (reading, writing error) {
+func (s sampleDB) checkDamage(t *testing.T, file string, d damage, what string) (reading, writing error) {
 	t.Helper()
 	files := maps.Clone(s.files)
 	files[file] = d(bytes.Clone(files[file]))
 	s.install(t, files)
 
-	p := s.promisesDespite(file, files[file])
-	reading = p.clone().keptBy(t.Context(), s.readOnly())
+	want := s.expectedAfter(file, files[file])
+	reading = want.clone().reopenAndVerify(t.Context(), s.readOnly())
 	db, writing := s.open()
 	if writing == nil {
 		require.NoError(t, db.Close())
-		require.NoError(t, p.outlivedBy(t.Context(), s.rig, 14), "%s: %s went unnoticed", file, what)
+		require.NoError(t, want.reopenAndWrite(t.Context(), s.harness, 14), "%s: %s went unnoticed", file, what)
 	} else {
-		require.True(t, maps.EqualFunc(files, s.image(t), bytes.Equal), "%s: after %s, a failed open wrote", file, what)
+		require.True(t, maps.EqualFunc(files, s.readFiles(t), bytes.Equal), "%s: after %s, a failed open wrote", file, what)
 	}
 	for _, err := range []error{reading, writing} {
 		if err != nil {
@@ -104,23 +105,23 @@ func (s specimen) suffer(t *testing.T, file string, d damage, what string) (read
 	return reading, writing
 }
 
-// promisesDespite gives up the frames of the one case that looks like a torn
+// expectedAfter does not expect the frames lost in the one case that looks like a torn
 // write: all from one frame to the last are broken, and no later one shows its salt.
-func (s specimen) promisesDespite(file string, content []byte) *promises {
+func (s sampleDB) expectedAfter(file string, content []byte) *expected {
 	const saltSize = 8
-	p := s.promises.clone()
+	want := s.expected.clone()
 	for i := len(s.tail) - 1; i >= 0 && s.tail[i].file == file; i-- {
 		f := s.tail[i]
 		found := content[min(int(f.offset), len(content)):]
 		if bytes.HasPrefix(found, f.data) {
 			break
 		}
-		p.head, p.floor = f.head, f.floor
+		want.head, want.floor = f.head, f.floor
 		if bytes.HasPrefix(found, f.data[:saltSize]) {
 			break
 		}
 	}
-	return p
+	return want
 }
 
 // anyDamage aims most flips at the start of a block, where the structure is.
@@ -144,7 +145,7 @@ func anyDamage(random *rand.Rand, size int) (damage, string) {
 
 func TestDamageGivesTheRightDataOrNamesTheFile(t *testing.T) {
 	t.Parallel()
-	random := newRandom()
+	random := newRandom(t)
 	var harmless, refused int
 	count := func(_, writing error) {
 		if writing == nil {
@@ -153,17 +154,17 @@ func TestDamageGivesTheRightDataOrNamesTheFile(t *testing.T) {
 			refused++
 		}
 	}
-	crashed, closed := newSpecimens(t)
-	for _, s := range []specimen{crashed, closed} {
+	crashed, closed := newSampleDBs(t)
+	for _, s := range []sampleDB{crashed, closed} {
 		for _, file := range dataFiles {
-			for offset := 0; offset < len(s.files[file]); offset += scale(pageSize, blockSize) {
-				count(s.suffer(t, file, zero(offset, blockSize), fmt.Sprint("a zeroed block at ", offset)))
+			for offset := 0; offset < len(s.files[file]); offset += tier.Pick(5*pageSize, pageSize, blockSize) {
+				count(s.checkDamage(t, file, zero(offset, blockSize), fmt.Sprint("a zeroed block at ", offset)))
 			}
 		}
-		for range scale(60, 1000) {
-			file := pick(random, append(dataFiles, archiveName, archiveName)...)
+		for range tier.Pick(8, 60, 1000) {
+			file := pick(random, append(dataFiles, boltName, boltName)...)
 			d, what := anyDamage(random, len(s.files[file]))
-			count(s.suffer(t, file, d, what))
+			count(s.checkDamage(t, file, d, what))
 		}
 	}
 	t.Logf("%d cases of damage: %d left the right data, %d were refused", harmless+refused, harmless, refused)
@@ -173,50 +174,50 @@ func TestDamageGivesTheRightDataOrNamesTheFile(t *testing.T) {
 
 func TestOnlyTheLastFrameCanPassForATornWrite(t *testing.T) {
 	t.Parallel()
-	s, _ := newSpecimens(t)
+	s, _ := newSampleDBs(t)
 	before, last := s.tail[len(s.tail)-2], s.tail[len(s.tail)-1]
-	spoil := func(f frame) damage { return flip(int(f.offset)+len(f.data)-1, 1) }
+	corrupt := func(f frame) damage { return flip(int(f.offset)+len(f.data)-1, 1) }
 
-	_, err := s.suffer(t, last.file, spoil(last), "a flip in the last frame")
+	_, err := s.checkDamage(t, last.file, corrupt(last), "a flip in the last frame")
 	require.NoError(t, err)
-	_, err = s.suffer(t, last.file, func(content []byte) []byte { return spoil(last)(spoil(before)(content)) }, "flips in the last two frames")
+	_, err = s.checkDamage(t, last.file, func(content []byte) []byte { return corrupt(last)(corrupt(before)(content)) }, "flips in the last two frames")
 	require.Error(t, err)
 }
 
 func TestAJournalFileCopiedOverTheOtherIsNamed(t *testing.T) {
 	t.Parallel()
-	s, _ := newSpecimens(t)
+	s, _ := newSampleDBs(t)
 	s.tail = nil
 	for target, source := range map[string]string{"journal-0": "journal-1", "journal-1": "journal-0"} {
-		_, err := s.suffer(t, target, func([]byte) []byte { return s.files[source] }, "a copy of the other file")
+		_, err := s.checkDamage(t, target, func([]byte) []byte { return s.files[source] }, "a copy of the other file")
 		require.Error(t, err)
 	}
 }
 
 // A hang here is one of bbolt's locks, kept by a panic.
-func TestDamageToAnOpenArchiveIsAnErrorAndCloseReturns(t *testing.T) {
+func TestDamageToAnOpenBoltFileIsAnErrorAndCloseReturns(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a mapped file cannot be cut")
 	}
 	t.Parallel()
-	_, s := newSpecimens(t)
-	size := len(s.files[archiveName])
+	_, s := newSampleDBs(t)
+	size := len(s.files[boltName])
 	damages := map[string]damage{"both meta pages zeroed": zero(0, 2*pageSize), "all else zeroed": zero(2*pageSize, size)}
 	for offset := 0; offset < size; offset += pageSize {
 		damages[fmt.Sprint("zeros at ", offset)], damages[fmt.Sprint("a cut to ", offset)] = zero(offset, pageSize), cut(offset)
 	}
 	for what, d := range damages {
-		p, ctx := s.promises.clone(), t.Context()
+		want, ctx := s.expected.clone(), t.Context()
 		db := s.install(t, s.files).mustOpen(t)
-		content := d(s.image(t)[archiveName])
-		file, err := os.OpenFile(s.path(archiveName), os.O_WRONLY, 0)
+		content := d(s.readFiles(t)[boltName])
+		file, err := os.OpenFile(s.path(boltName), os.O_WRONLY, 0)
 		require.NoError(t, err)
 		_, err = file.Write(content)
 		require.NoError(t, errors.Join(err, file.Truncate(int64(len(content))), file.Close()))
 
-		for _, err := range []error{p.verify(ctx, db), db.advance(ctx, 2, p), p.verify(ctx, db), db.Close(), p.keptBy(ctx, s.rig)} {
+		for _, err := range []error{want.verify(ctx, db), db.runSteps(ctx, 2, want), want.verify(ctx, db), db.Close(), want.reopenAndVerify(ctx, s.harness)} {
 			if err != nil {
-				require.ErrorContains(t, err, s.path(archiveName), what)
+				require.ErrorContains(t, err, s.path(boltName), what)
 			}
 		}
 	}

@@ -10,18 +10,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // failNth takes a new database through two openings, and fails the nth write or
 // sync. It reports whether there were so many.
 func failNth(t *testing.T, nth int, cause error) (reached bool) {
 	t.Helper()
-	r, p, ctx := newRig(t.TempDir()), newPromises(), t.Context()
-	r.options.SegmentBytes = fewSteps
+	h, want, ctx := newHarness(t.TempDir()), newExpected(), t.Context()
+	h.options.SegmentBytes = tinySegment
 	var failed operation
 	var seen int
-	r.intercept = func(op operation) error {
-		if seen++; seen != nth {
+	h.intercept = func(op operation) error {
+		seen++
+		if seen != nth {
 			return nil
 		}
 		failed = op
@@ -29,25 +31,25 @@ func failNth(t *testing.T, nth int, cause error) (reached bool) {
 	}
 	var unknown bool
 	use := func(db database) error {
-		err := db.advance(ctx, scale(8, 26), p)
+		err := db.runSteps(ctx, tier.Pick(2, 8, 26), want)
 		if err == nil {
 			return nil
 		}
 		unknown = errors.Is(err, store.ErrUnknownOutcome)
-		assert.Equal(t, max(p.head, 1), db.head(), "a write that failed is visible")
-		assert.NoError(t, p.verify(ctx, db), "reads must go on")
+		assert.Equal(t, max(want.head, 1), db.head(), "a write that failed is visible")
+		assert.NoError(t, want.verify(ctx, db), "reads must go on")
 
-		switch next := db.advance(ctx, 1, p); {
-		case failed.file != archiveName || failed.isSync():
+		switch next := db.runSteps(ctx, 1, want); {
+		case failed.file != boltName || failed.isSync():
 			require.True(t, apierrors.IsServiceUnavailable(next), "writes must be refused, and got %v", next)
 		case failed.offset >= 2*pageSize: // a torn write of a meta page may or may not take effect
 			assert.NoError(t, next, "a checkpoint that was rolled back must be retried")
 		}
 		return err
 	}
-	err := r.with(use)
+	err := h.with(use)
 	if err == nil {
-		err = r.with(use)
+		err = h.with(use)
 	}
 	if seen < nth {
 		require.NoError(t, err)
@@ -55,11 +57,11 @@ func failNth(t *testing.T, nth int, cause error) (reached bool) {
 	}
 	require.ErrorIs(t, err, cause, "the failure of operation %d was not reported", nth)
 
-	r.intercept = nil
-	acknowledged := p.head
-	require.NoError(t, p.keptBy(ctx, r), "operation %d", nth)
-	require.True(t, p.head == acknowledged || unknown, "operation %d: a write that was refused has happened", nth)
-	require.NoError(t, p.outlivedBy(ctx, r, 1), "operation %d", nth)
+	h.intercept = nil
+	acknowledged := want.head
+	require.NoError(t, want.reopenAndVerify(ctx, h), "operation %d", nth)
+	require.True(t, want.head == acknowledged || unknown, "operation %d: a write that was refused has happened", nth)
+	require.NoError(t, want.reopenAndWrite(ctx, h, 1), "operation %d", nth)
 	return true
 }
 
@@ -70,5 +72,5 @@ func TestFailingEachWriteOrSyncOfEitherFile(t *testing.T) {
 		operations++
 	}
 	t.Logf("each of %d writes and syncs failed in turn", operations)
-	assert.Greater(t, operations, 50)
+	assert.Greater(t, operations, tier.Pick(30, 50, 50))
 }

@@ -57,22 +57,22 @@ func requireWholeFixture(t *testing.T, db *store.DB, maps configMaps) {
 	t.Helper()
 	ctx := t.Context()
 	require.Equal(t, []string{"6", "13"}, []string{db.Stats().Floor.String(), db.Stats().Revision.String()})
-	for version, want := range map[string][]*corev1.ConfigMap{
+	for version, wanted := range map[string][]*corev1.ConfigMap{
 		"6":  {stored("cbor", 4, 4), stored("json", 3, 3), stored("protobuf", 2, 6), stored("short-lived", 5, 5)},
 		"13": {stored("cbor", 4, 12), stored("expiring", 8, 8), stored("json", 3, 11), stored("protobuf", 2, 9), stored("short-lived", 13, 13)},
 	} {
 		list, err := maps.List(ctx, "", metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchExact})
 		require.NoError(t, err)
-		require.Equal(t, want, list.Items)
+		require.Equal(t, wanted, list.Items)
 	}
 	_, err := maps.List(ctx, "", metav1.ListOptions{ResourceVersion: "5", ResourceVersionMatch: metav1.ResourceVersionMatchExact})
 	require.True(t, apierrors.IsResourceExpired(err), "%v", err)
 
 	var history []string
-	for change, err := range maps.Changes(ctx, "", "") {
+	for c, err := range maps.Changes(ctx, "", "") {
 		require.NoError(t, err)
-		m := change.Object
-		history = append(history, fmt.Sprint(m.ResourceVersion, " ", change.Type, " ", m.Name, " ", m.Data["written at"], " ", change.Time.Sub(fixtureEpoch)))
+		m := c.Object
+		history = append(history, fmt.Sprint(m.ResourceVersion, " ", c.Type, " ", m.Name, " ", m.Data["written at"], " ", c.Time.Sub(fixtureEpoch)))
 	}
 	require.Equal(t, []string{
 		"7 DELETED short-lived 5 7s",

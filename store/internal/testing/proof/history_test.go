@@ -10,6 +10,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/testing/checker"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 type replicas = []func() (*store.DB, error)
@@ -18,16 +19,16 @@ type replicas = []func() (*store.DB, error)
 // have exercised what they are for.
 func checkHistories(t *testing.T, configure func() checker.Config) (total checker.Report) {
 	t.Helper()
-	random := newRandom()
-	for range scale(1, 10) {
+	random := newRandom(t)
+	for range tier.Pick(1, 1, 10) {
 		config := configure()
-		config.Seed, config.Clients, config.Calls = random.Uint64(), 8, scale(500, 2000)
+		config.Seed, config.Clients, config.Calls = random.Uint64(), 8, tier.Pick(250, 500, 2000)
 		report, err := checker.Run(t.Context(), config)
 		require.NoError(t, err)
 		total.Add(report)
 	}
 	t.Logf("%+v", total)
-	for _, count := range []int{total.Expiries, total.Compactions, total.Events, total.Bookmarks, total.Overtaken} {
+	for _, count := range []int{total.Expiries, total.Compactions, total.Events, total.Bookmarks, total.TooOld} {
 		assert.Positive(t, count, "%+v", total)
 	}
 	return total
@@ -52,10 +53,10 @@ func TestHistoriesOnDiskWithReopening(t *testing.T) {
 func TestHistoriesOnAFailingDisk(t *testing.T) {
 	t.Parallel()
 	total := checkHistories(t, func() checker.Config {
-		r, failures := newRig(t.TempDir()), make(chan error)
-		r.config.BookmarkInterval, r.config.Ring.Entries = checker.BookmarkInterval, checker.RingChanges
-		r.options.CheckpointBytes = 4 << 10
-		r.intercept = func(operation) error {
+		h, failures := newHarness(t.TempDir()), make(chan error)
+		h.config.BookmarkInterval, h.config.Ring.Entries = checker.BookmarkInterval, checker.RingChanges
+		h.options.CheckpointBytes = 4 << 10
+		h.intercept = func(operation) error {
 			select {
 			case err := <-failures:
 				return err
@@ -63,9 +64,9 @@ func TestHistoriesOnAFailingDisk(t *testing.T) {
 				return nil
 			}
 		}
+		random := newRandom(t)
 		failNowAndThen := func(ctx context.Context) error {
-			random := newRandom()
-			for left := scale(10, 50); left > 0; {
+			for left := tier.Pick(10, 10, 50); left > 0; {
 				var failure error
 				if random.IntN(100) == 0 {
 					failure, left = syscall.EIO, left-1
@@ -78,7 +79,7 @@ func TestHistoriesOnAFailingDisk(t *testing.T) {
 			}
 			return nil
 		}
-		return checker.Config{Replicas: replicas{r.openDB}, ReopenEvery: 100, Disturb: failNowAndThen}
+		return checker.Config{Replicas: replicas{h.openDB}, ReopenEvery: 100, Disturb: failNowAndThen}
 	})
 	assert.Positive(t, total.Unknown)
 }

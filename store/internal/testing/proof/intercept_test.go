@@ -57,25 +57,25 @@ func (f interceptedFile) Sync() error {
 	return f.File.Sync()
 }
 
-// attachToArchive takes the hook that bbolt keeps for its own tests. There is
+// attachToBolt takes the hook that bbolt keeps for its own tests. There is
 // none for syncs, but a commit has one on each side of the write of its meta
 // page, and treats their failure as it does the failure of that write.
-func (intercept interceptor) attachToArchive(log *disk.Log) {
-	db := *unexported[*bolt.DB](reflect.ValueOf(log), "archive", "db")
+func (intercept interceptor) attachToBolt(log *disk.Log) {
+	db := *unexported[*bolt.DB](reflect.ValueOf(log), "bolt", "db")
 	hook := unexported[writeAtFunc](reflect.ValueOf(db), "ops", "writeAt")
 	writeAt := *hook
 	*hook = func(data []byte, offset int64) (int, error) {
 		if offset >= 2*pageSize || db.NoSync {
 			return intercept.write(db.Path(), writeAt, data, offset)
 		}
-		if err := intercept(operation{file: archiveName}); err != nil {
+		if err := intercept(operation{file: boltName}); err != nil {
 			return 0, err
 		}
 		n, err := intercept.write(db.Path(), writeAt, data, offset)
 		if err != nil {
 			return n, err
 		}
-		return n, intercept(operation{file: archiveName})
+		return n, intercept(operation{file: boltName})
 	}
 }
 

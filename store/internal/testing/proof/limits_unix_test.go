@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store/internal/log/disk"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // inOwnProcess runs the body of a test that changes a setting of the whole process.
@@ -26,9 +27,9 @@ func inOwnProcess(t *testing.T, body func()) {
 		body()
 		return
 	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$", fmt.Sprint("-soak=", *soak))
-	child.Env = append(os.Environ(), variable+"=1")
-	output, err := child.CombinedOutput()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$", fmt.Sprint("-test.short=", testing.Short()))
+	cmd.Env = append(os.Environ(), variable+"=1")
+	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
 }
@@ -45,37 +46,37 @@ func limitFiles(t *testing.T, size uint64) (lift func()) {
 func TestAFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	inOwnProcess(t, func() {
-		for size := uint64(0); size < 500_000; size += uint64(scale(70_001, 10_001)) {
-			fillDisk(t, newRig(t.TempDir()), size)
+		for size := uint64(0); size < 500_000; size += uint64(tier.Pick(250_001, 70_001, 10_001)) {
+			fillDisk(t, newHarness(t.TempDir()), size)
 
-			journalFirst := newRig(t.TempDir())
+			journalFirst := newHarness(t.TempDir())
 			journalFirst.options.SegmentBytes = disk.DefaultOptions().SegmentBytes
 			fillDisk(t, journalFirst, size)
 		}
 	})
 }
 
-func fillDisk(t *testing.T, r *rig, size uint64) {
+func fillDisk(t *testing.T, h *harness, size uint64) {
 	t.Helper()
-	p, ctx := newPromises(), t.Context()
+	want, ctx := newExpected(), t.Context()
 	lift := limitFiles(t, size)
-	db, err := r.open()
+	db, err := h.open()
 	if err == nil {
 		for err == nil {
-			var facts []fact
-			facts, err = db.step(ctx, "lone")
-			require.NoError(t, p.add(facts...))
+			var changes []change
+			changes, err = db.step(ctx, "lone")
+			require.NoError(t, want.add(changes...))
 		}
 		assert.True(t, apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err), "%v", err)
-		require.NoError(t, p.verify(ctx, db), "reads must go on")
+		require.NoError(t, want.verify(ctx, db), "reads must go on")
 		_ = db.Close() // it may lack the room for a checkpoint
-		require.NoError(t, p.keptBy(ctx, r.readOnly()), "reading needs no room")
+		require.NoError(t, want.reopenAndVerify(ctx, h.readOnly()), "reading needs no room")
 	}
 	require.ErrorContains(t, err, syscall.EFBIG.Error())
-	require.ErrorContains(t, err, r.dir)
+	require.ErrorContains(t, err, h.dir)
 
 	lift()
-	require.NoError(t, p.outlivedBy(ctx, r, 12), "with a limit of %d", size)
+	require.NoError(t, want.reopenAndWrite(ctx, h, 12), "with a limit of %d", size)
 }
 
 func TestFilesArePrivateWhateverTheUmask(t *testing.T) {
@@ -83,7 +84,7 @@ func TestFilesArePrivateWhateverTheUmask(t *testing.T) {
 	inOwnProcess(t, func() {
 		syscall.Umask(0)
 		top := filepath.Join(t.TempDir(), "new")
-		require.NoError(t, newPromises().outlivedBy(t.Context(), newRig(filepath.Join(top, "data")), 30))
+		require.NoError(t, newExpected().reopenAndWrite(t.Context(), newHarness(filepath.Join(top, "data")), 30))
 
 		modes := map[string]fs.FileMode{}
 		require.NoError(t, filepath.Walk(top, func(_ string, info fs.FileInfo, err error) error {
@@ -93,7 +94,7 @@ func TestFilesArePrivateWhateverTheUmask(t *testing.T) {
 			return err
 		}))
 		assert.Equal(t, map[string]fs.FileMode{
-			"new": 0o700, "data": 0o700, "lock": 0o600, archiveName: 0o600, "journal-0": 0o600, "journal-1": 0o600,
+			"new": 0o700, "data": 0o700, "lock": 0o600, boltName: 0o600, "journal-0": 0o600, "journal-1": 0o600,
 		}, modes)
 	})
 }

@@ -18,9 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
-// The tests that weigh the heap are not parallel, so nothing else runs beside them.
+// The tests that measure the heap are not parallel, so nothing else runs beside them.
 func heapBytes() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
@@ -40,9 +41,9 @@ func sized(name string, n, size int) *corev1.ConfigMap {
 func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const watchers, objectSize, ringBytes = 10_000, 1 << 10, 256 << 10
-		r, ctx := newRig(t.TempDir()), t.Context()
-		r.config.Ring.Bytes, r.options.SegmentBytes = ringBytes, 1<<20
-		db := r.mustOpen(t)
+		h, ctx := newHarness(t.TempDir()), t.Context()
+		h.config.Ring.Bytes, h.options.SegmentBytes = ringBytes, 1<<20
+		db := h.mustOpen(t)
 		_, err := db.maps.Create(ctx, sized("a", 0, objectSize))
 		require.NoError(t, err)
 		written := 0
@@ -64,7 +65,7 @@ func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 		}
 		synctest.Wait()
 		stalled := heapBytes()
-		more := scale(3000, 15_000)
+		more := tier.Pick(3000, 3000, 15_000)
 		update(more)
 		growth := heapBytes() - stalled
 
@@ -81,17 +82,17 @@ func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 func TestWritersFasterThanTheDiskWaitOrAreRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const writers, objectSize, segmentBytes, queueLimit = 4000, 16 << 10, 1 << 20, 2 << 20
-		r, ctx := newRig(t.TempDir()), t.Context()
-		r.options.SegmentBytes, r.config.QueueLimit = segmentBytes, queueLimit
+		h, ctx := newHarness(t.TempDir()), t.Context()
+		h.options.SegmentBytes, h.config.QueueLimit = segmentBytes, queueLimit
 		var stalled atomic.Bool
 		recovered := make(chan struct{})
-		r.intercept = func(op operation) error {
-			if op.file == archiveName && stalled.Load() {
+		h.intercept = func(op operation) error {
+			if op.file == boltName && stalled.Load() {
 				<-recovered
 			}
 			return nil
 		}
-		db := r.mustOpen(t)
+		db := h.mustOpen(t)
 		idle := heapBytes()
 
 		stalled.Store(true)
@@ -118,18 +119,18 @@ func TestWritersFasterThanTheDiskWaitOrAreRefused(t *testing.T) {
 		synctest.Wait()
 		assert.EqualValues(t, writers, stored.Load()+refused.Load())
 		require.NoError(t, db.Close())
-		assert.Equal(t, stored.Load(), r.mustOpen(t).Stats().Objects)
+		assert.Equal(t, stored.Load(), h.mustOpen(t).Stats().Objects)
 	})
 }
 
 func TestRacingWritersStopAtTheQuotaAndDeletesFreeIt(t *testing.T) {
 	t.Parallel()
 	const quota, objectSize = 1 << 20, 8 << 10
-	r, ctx := newRig(t.TempDir()), t.Context()
-	r.config.SizeLimit, r.options.SegmentBytes = quota, 256<<10
-	db := r.mustOpen(t)
+	h, ctx := newHarness(t.TempDir()), t.Context()
+	h.config.SizeLimit, h.options.SegmentBytes = quota, 256<<10
+	db := h.mustOpen(t)
 	var next atomic.Int64
-	for range scale(10, 40) {
+	for range tier.Pick(2, 10, 40) {
 		var writers sync.WaitGroup
 		for range 8 {
 			writers.Go(func() {

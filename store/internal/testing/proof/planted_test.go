@@ -20,25 +20,25 @@ type bug struct {
 	name         string
 	file, before string
 	statement    string
-	caughtBy     string // a test
-	saying       string // a regular expression
+	test         string // a test
+	failure      string // a regular expression
 }
 
 var bugs = []bug{
 	{
 		"the journal skips a sync", "log/disk/journal/segment.go", "return s.file.Sync()",
 		"if offset >= framesOffset { return nil }",
-		"TestPowerLossAtEverySyncLosesNothingThatWasPromised", "a write is lost",
+		"TestPowerLossAtEverySyncLosesNothingAcknowledged", "a write is lost",
 	},
 	{
-		"the archive skips its syncs", "log/disk/boltfile/boltfile.go", "return a.checkpoint.ID\n",
-		"a.db.NoSync = true",
-		"TestPowerLossAtEverySyncLosesNothingThatWasPromised", "power lost at operation",
+		"the bbolt file skips its syncs", "log/disk/boltfile/boltfile.go", "return f.checkpoint.ID\n",
+		"f.db.NoSync = true",
+		"TestPowerLossAtEverySyncLosesNothingAcknowledged", "power lost at operation",
 	},
 	{
-		"the journal is reused before its checkpoint", "log/disk/log.go", "if err := l.checkpointThrough(l.journal.SpareThrough())",
-		"l.checkpointed.Store(l.journal.SpareThrough())",
-		"TestPowerLossAtEverySyncLosesNothingThatWasPromised", "older than the journal needs",
+		"the journal is reused before its checkpoint", "log/disk/log.go", "if err := l.checkpointThrough(l.journal.SpareLastSeq())",
+		"l.checkpointed.Store(l.journal.SpareLastSeq())",
+		"TestPowerLossAtEverySyncLosesNothingAcknowledged", "older than the journal needs",
 	},
 	{
 		"recovery forgets the last group", "log/disk/journal/journal.go", "return j, r.groups, nil",
@@ -51,7 +51,7 @@ var bugs = []bug{
 		"TestFailingEachWriteOrSyncOfEitherFile", "writes must be refused",
 	},
 	{
-		"checksums are not compared", "log/disk/boltfile/seal.go", "return content, uint64(",
+		"checksums are not compared", "log/disk/boltfile/checksum.go", "return content, uint64(",
 		"return content, true",
 		"TestAZeroedFreelistACutAndAFlippedValueAreNamed", "has the wrong content",
 	},
@@ -122,11 +122,11 @@ func TestEachPlantedBugIsCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			// Some bugs need a race to show. The long run finds one, and stops there.
-			proof := exec.CommandContext(t.Context(), program, "-test.run=^"+b.caughtBy+"$", "-test.timeout=5m", "-soak", fmt.Sprint("-seed=", *seed))
-			proof.Env = append(os.Environ(), bugVariable+"="+b.name)
+			proof := exec.CommandContext(t.Context(), program, "-test.run=^"+b.test+"$", "-test.timeout=5m")
+			proof.Env = append(os.Environ(), bugVariable+"="+b.name, "LOGBOOK_SOAK=1")
 			output, err := proof.CombinedOutput()
-			assert.Error(t, err, "%s passed", b.caughtBy)
-			assert.Regexp(t, b.saying, string(output))
+			assert.Error(t, err, "%s passed", b.test)
+			assert.Regexp(t, b.failure, string(output))
 		})
 	}
 }

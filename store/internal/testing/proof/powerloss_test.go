@@ -9,54 +9,57 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
-// moment is an operation of a recorded life, and what had been promised before it.
-type moment struct {
+// recordedOp is an operation of a recording, and what had been acknowledged before it.
+type recordedOp struct {
 	operation
 	failed      bool
 	head, floor int64
 }
 
-// life is the I/O of a database through steps, compactions, reopenings, and
+// recording is the I/O of a database through steps, compactions, reopenings, and
 // failed syncs of the journal, whose writes stay in the page cache.
-type life struct {
-	born     image
-	moments  []moment
-	promises *promises
+type recording struct {
+	initial  fileSet
+	ops      []recordedOp
+	expected *expected
 }
 
-func recordLife(t *testing.T, random *rand.Rand, checkpointBytes, openings int) life {
+func recordIO(t *testing.T, random *rand.Rand, checkpointBytes, openings int) recording {
 	t.Helper()
-	r := newRig(t.TempDir())
-	require.NoError(t, r.mustOpen(t).Close())
-	l := life{born: r.image(t), promises: newPromises()}
+	h := newHarness(t.TempDir())
+	require.NoError(t, h.mustOpen(t).Close())
+	rec := recording{initial: h.readFiles(t), expected: newExpected()}
 
-	var recording sync.Mutex
-	var promised moment
+	var mu sync.Mutex
+	var acknowledged recordedOp
 	syncsToFailure := 0
-	r.options.SegmentBytes, r.options.CheckpointBytes = fewSteps, checkpointBytes
-	r.intercept = func(op operation) (err error) {
-		recording.Lock()
-		defer recording.Unlock()
-		if op.isSync() && op.file != archiveName {
-			if syncsToFailure--; syncsToFailure == 0 {
+	h.options.SegmentBytes, h.options.CheckpointBytes = tinySegment, checkpointBytes
+	h.intercept = func(op operation) (err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if op.isSync() && op.file != boltName {
+			syncsToFailure--
+			if syncsToFailure == 0 {
 				err = syscall.EIO
 			}
 		}
 		op.data = bytes.Clone(op.data)
-		l.moments = append(l.moments, moment{op, err != nil, promised.head, promised.floor})
+		rec.ops = append(rec.ops, recordedOp{op, err != nil, acknowledged.head, acknowledged.floor})
 		return err
 	}
 	for opening := range openings {
 		syncsToFailure = opening % 2 * (1 + random.IntN(20))
-		err := r.with(func(db database) (err error) {
-			err = l.promises.verify(t.Context(), db)
+		err := h.with(func(db database) (err error) {
+			err = rec.expected.verify(t.Context(), db)
 			for steps := 0; err == nil && steps < 16; steps++ {
-				recording.Lock()
-				promised.head, promised.floor = l.promises.head, l.promises.floor
-				recording.Unlock()
-				err = db.advance(t.Context(), 1, l.promises)
+				mu.Lock()
+				acknowledged.head, acknowledged.floor = rec.expected.head, rec.expected.floor
+				mu.Unlock()
+				err = db.runSteps(t.Context(), 1, rec.expected)
 			}
 			return err
 		})
@@ -64,32 +67,33 @@ func recordLife(t *testing.T, random *rand.Rand, checkpointBytes, openings int) 
 			require.ErrorIs(t, err, syscall.EIO)
 		}
 	}
-	return l
+	return rec
 }
 
-func TestPowerLossAtEverySyncLosesNothingThatWasPromised(t *testing.T) {
+func TestPowerLossAtEverySyncLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
-	random, r := newRandom(), newRig(t.TempDir())
+	random, h := newRandom(t), newHarness(t.TempDir())
 	var syncs, losses int
-	for i := range scale(1, 4) {
-		l := recordLife(t, random, []int{never, fewSteps}[i%2], scale(3, 6))
-		d := drive{synced: l.born, unsynced: map[string][]operation{}}
-		for n, m := range l.moments {
-			if !m.isSync() {
-				d.write(m.operation)
+	for i := range tier.Pick(1, 1, 4) {
+		rec := recordIO(t, random, []int{noBackgroundCheckpoint, tinySegment}[i%2], tier.Pick(1, 3, 6))
+		d := simulatedDisk{synced: rec.initial, unsynced: map[string][]operation{}}
+		for n, op := range rec.ops {
+			if !op.isSync() {
+				d.write(op.operation)
 				continue
 			}
-			for _, f := range []fate{dropped, reordered, torn, kept} {
-				p := l.promises.clone()
-				p.head, p.floor = m.head, m.floor
-				r.install(t, d.losePower(random, f))
-				require.NoError(t, p.outlivedBy(t.Context(), r, 1), "life %d, power lost at operation %d, a sync of %s", i, n, m.file)
+			for _, f := range []sectorOutcome{dropped, reordered, torn, kept} {
+				want := rec.expected.clone()
+				want.head, want.floor = op.head, op.floor
+				h.install(t, d.losePower(random, f))
+				require.NoError(t, want.reopenAndWrite(t.Context(), h, 1), "recording %d, power lost at operation %d, a sync of %s", i, n, op.file)
 				losses++
 			}
-			if syncs++; m.failed {
-				d.sync(m.file, random, reordered)
+			syncs++
+			if op.failed {
+				d.sync(op.file, random, reordered)
 			} else {
-				d.sync(m.file, random, kept)
+				d.sync(op.file, random, kept)
 			}
 		}
 		assert.Empty(t, d.unsynced, "writes that no sync followed")

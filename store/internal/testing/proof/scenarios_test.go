@@ -22,18 +22,18 @@ func TestAFailedFirstCompactionIsReportedAndTheFileLevelsOff(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const keys, objectSize, updatesPerMinute = 100, 4 << 10, 3
-		r := newRig(t.TempDir())
+		h := newHarness(t.TempDir())
 		var reported strings.Builder
 		var diskIsFull atomic.Bool
-		r.config.Reporter, r.config.Retention = tasks.NewReporter(slog.New(slog.NewTextHandler(&reported, nil))), 5*time.Minute
-		r.options.SegmentBytes = 256 << 10
-		r.intercept = func(op operation) error {
-			if op.file == archiveName && diskIsFull.Load() {
+		h.config.Reporter, h.config.Retention = tasks.NewReporter(slog.New(slog.NewTextHandler(&reported, nil))), 5*time.Minute
+		h.options.SegmentBytes = 256 << 10
+		h.intercept = func(op operation) error {
+			if op.file == boltName && diskIsFull.Load() {
 				return syscall.ENOSPC
 			}
 			return nil
 		}
-		db, written := r.mustOpen(t), 0
+		db, written := h.mustOpen(t), 0
 		churn := func(minutes int, fullMeanwhile bool) store.Stats {
 			for range minutes {
 				for range keys * updatesPerMinute {
@@ -68,8 +68,8 @@ func TestAFailedFirstCompactionIsReportedAndTheFileLevelsOff(t *testing.T) {
 func TestAKillWhileCompactingEverythingAwayKeepsTheVersion(t *testing.T) {
 	t.Parallel()
 	const keys = 1500 // more garbage than one step frees
-	r, ctx := newRig(t.TempDir()), t.Context()
-	db := r.mustOpen(t)
+	h, ctx := newHarness(t.TempDir()), t.Context()
+	db := h.mustOpen(t)
 	for _, deleting := range []bool{false, true} {
 		require.NoError(t, db.Transact(ctx, func(tx *store.Tx) (err error) {
 			for i := 0; i < keys && err == nil; i++ {
@@ -84,14 +84,14 @@ func TestAKillWhileCompactingEverythingAwayKeepsTheVersion(t *testing.T) {
 	}
 	last := db.head()
 	require.NoError(t, db.Close())
-	emptied := r.image(t)
+	emptied := h.readFiles(t)
 
 	garbageLeft := map[int64]bool{}
 	for nth, interrupted := int64(1), true; interrupted; nth++ {
-		o := orders{Dir: r.install(t, emptied).dir, Phase: compaction, Nth: nth, CompactOnly: true}
-		interrupted = kill(t, o, time.Minute, newPromises())[compaction]
+		config := childConfig{Dir: h.install(t, emptied).dir, Phase: compaction, Nth: nth, CompactOnly: true}
+		interrupted = kill(t, config, time.Minute, newExpected())[compaction]
 
-		db := r.mustOpen(t)
+		db := h.mustOpen(t)
 		garbageLeft[db.Stats().HistoryBytes] = true
 		require.Zero(t, db.Stats().Objects, "kill %d brought an object back", nth)
 		created, err := db.maps.Create(ctx, sized("m0", 0, 10))
@@ -106,15 +106,15 @@ func TestAKillWhileCompactingEverythingAwayKeepsTheVersion(t *testing.T) {
 
 func TestAZeroedFreelistACutAndAFlippedValueAreNamed(t *testing.T) {
 	t.Parallel()
-	_, s := newSpecimens(t)
-	a := dissect(t, s)
+	_, s := newSampleDBs(t)
+	a := readLayout(t, s)
 	text := []byte(generated("lone", itemName(10), 10).Data["text"])
 	for what, d := range map[string]damage{
 		"a zeroed freelist": zero(at(a.freelist, 0), pageSize),
 		"a cut":             cut(at(a.branch, 0)),
 		"a flipped value":   func(content []byte) []byte { return bytes.ReplaceAll(content, text, flip(3, 1)(bytes.Clone(text))) },
 	} {
-		_, err := s.suffer(t, archiveName, d, what)
+		_, err := s.checkDamage(t, boltName, d, what)
 		assert.Error(t, err, what)
 	}
 }

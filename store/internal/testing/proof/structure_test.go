@@ -19,16 +19,16 @@ const (
 	childOffset    = 8
 )
 
-// anatomy is where things are in a specimen's archive, by page number.
-type anatomy struct {
+// layout is where things are in a sample's bbolt file, by page number.
+type layout struct {
 	content                []byte
 	root, branch, freelist uint64
 }
 
-func dissect(t *testing.T, s specimen) anatomy {
+func readLayout(t *testing.T, s sampleDB) layout {
 	t.Helper()
-	a := anatomy{content: s.files[archiveName]}
-	db, err := bolt.Open(s.install(t, s.files).path(archiveName), 0, &bolt.Options{ReadOnly: true, PreLoadFreelist: true})
+	a := layout{content: s.files[boltName]}
+	db, err := bolt.Open(s.install(t, s.files).path(boltName), 0, &bolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	require.NoError(t, err)
 	defer db.Close()
 	require.NoError(t, db.View(func(tx *bolt.Tx) error {
@@ -48,15 +48,15 @@ func at(page uint64, offset int) int {
 	return int(page)*pageSize + offset
 }
 
-func (a anatomy) childAt(i int) int {
+func (a layout) childAt(i int) int {
 	return at(a.branch, elementsOffset+i*elementSize+childOffset)
 }
 
-func (a anatomy) child(i int) uint64 {
+func (a layout) child(i int) uint64 {
 	return binary.NativeEndian.Uint64(a.content[a.childAt(i):])
 }
 
-func (a anatomy) keyAt(i int) int {
+func (a layout) keyAt(i int) int {
 	element := at(a.branch, elementsOffset+i*elementSize)
 	return element + int(binary.NativeEndian.Uint32(a.content[element:]))
 }
@@ -68,7 +68,7 @@ func set[N uint16 | uint32 | uint64](offset int, n N) damage {
 	}
 }
 
-func (a anatomy) treeFaults() map[string]damage {
+func (a layout) treeFaults() map[string]damage {
 	return map[string]damage{
 		"a branch that is its own child":     set(a.childAt(0), a.branch),
 		"a later child that is the branch":   set(a.childAt(1), a.branch),
@@ -86,7 +86,7 @@ func (a anatomy) treeFaults() map[string]damage {
 	}
 }
 
-func (a anatomy) freelistFaults() map[string]damage {
+func (a layout) freelistFaults() map[string]damage {
 	first := at(a.freelist, elementsOffset)
 	return map[string]damage{
 		"zeroed":                     zero(at(a.freelist, 0), pageSize),
@@ -105,10 +105,10 @@ func (a anatomy) freelistFaults() map[string]damage {
 
 func TestABrokenTreeIsRefused(t *testing.T) {
 	t.Parallel()
-	s, _ := newSpecimens(t)
-	for what, d := range dissect(t, s).treeFaults() {
+	s, _ := newSampleDBs(t)
+	for what, d := range readLayout(t, s).treeFaults() {
 		t.Run(what, func(t *testing.T) {
-			reading, writing := s.suffer(t, archiveName, d, what)
+			reading, writing := s.checkDamage(t, boltName, d, what)
 			require.Error(t, reading)
 			require.Error(t, writing)
 		})
@@ -117,10 +117,10 @@ func TestABrokenTreeIsRefused(t *testing.T) {
 
 func TestAWrongFreelistStopsAWriterAndNoReader(t *testing.T) {
 	t.Parallel()
-	s, _ := newSpecimens(t)
-	for what, d := range dissect(t, s).freelistFaults() {
+	s, _ := newSampleDBs(t)
+	for what, d := range readLayout(t, s).freelistFaults() {
 		t.Run(what, func(t *testing.T) {
-			reading, writing := s.suffer(t, archiveName, d, "a freelist "+what)
+			reading, writing := s.checkDamage(t, boltName, d, "a freelist "+what)
 			require.NoError(t, reading)
 			require.ErrorContains(t, writing, "freelist")
 			require.ErrorContains(t, store.Check(t.Context(), s.dir), "freelist")
@@ -132,17 +132,17 @@ func TestAWrongFreelistStopsAWriterAndNoReader(t *testing.T) {
 // for one, in a goroutine where a panic would end the process.
 func TestABrokenTreeIsRefusedBeforeBboltWalksIt(t *testing.T) {
 	t.Parallel()
-	s, _ := newSpecimens(t)
-	faults := dissect(t, s).treeFaults()
-	db, err := bolt.Open(s.path(archiveName), 0, &bolt.Options{NoFreelistSync: true})
+	s, _ := newSampleDBs(t)
+	faults := readLayout(t, s).treeFaults()
+	db, err := bolt.Open(s.path(boltName), 0, &bolt.Options{NoFreelistSync: true})
 	require.NoError(t, err)
 	require.NoError(t, db.Update(func(*bolt.Tx) error { return nil }))
 	require.NoError(t, db.Close())
-	s.files = s.image(t)
+	s.files = s.readFiles(t)
 
 	for what, d := range faults {
-		_, err := s.suffer(t, archiveName, d, what)
+		_, err := s.checkDamage(t, boltName, d, what)
 		require.Error(t, err)
 	}
-	require.NoError(t, s.promises.outlivedBy(t.Context(), s.install(t, s.files), 14))
+	require.NoError(t, s.expected.reopenAndWrite(t.Context(), s.install(t, s.files), 14))
 }

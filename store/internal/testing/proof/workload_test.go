@@ -14,16 +14,16 @@ import (
 )
 
 // In the workload each writer has a namespace, and takes numbered steps. A step
-// is one transaction: it moves the writer's cursor, creates an item, and as a
-// rule deletes an older one. So the cursors tell all that a database must hold.
+// is one transaction: it moves the writer's cursor, creates an item, and
+// usually deletes an older one. So the cursors tell all that a database must hold.
 const cursorName = "cursor"
 
 func itemName(step int) string {
 	return fmt.Sprintf("item-%06d", step)
 }
 
-// doomedAt returns the step whose item a step deletes, or 0. One item in ten stays.
-func doomedAt(step int) int {
+// deletedAt returns the step whose item a step deletes, or 0. One item in ten stays.
+func deletedAt(step int) int {
 	if old := step - 6; old > 0 && old%10 != 0 {
 		return old
 	}
@@ -47,21 +47,21 @@ func stepOf(m *corev1.ConfigMap) int {
 	return step
 }
 
-// fact is what happened at a revision.
-type fact struct {
+// change is what happened at a revision.
+type change struct {
 	Rev          int64
 	Writer, Name string
 	Step         int
 	Deleted      bool
 }
 
-func factOf(m *corev1.ConfigMap, deleted bool) fact {
+func changeOf(m *corev1.ConfigMap, deleted bool) change {
 	rev, _ := strconv.ParseInt(m.ResourceVersion, 10, 64) // as in stepOf
-	return fact{rev, m.Namespace, m.Name, stepOf(m), deleted}
+	return change{rev, m.Namespace, m.Name, stepOf(m), deleted}
 }
 
 // step takes the writer's next step, and returns what was acknowledged.
-func (db database) step(ctx context.Context, writer string) (facts []fact, err error) {
+func (db database) step(ctx context.Context, writer string) (changes []change, err error) {
 	var written [3]*corev1.ConfigMap
 	err = db.Transact(ctx, func(tx *store.Tx) error {
 		maps := db.maps.In(tx)
@@ -72,21 +72,23 @@ func (db database) step(ctx context.Context, writer string) (facts []fact, err e
 		} else if !apierrors.IsNotFound(err) {
 			return err
 		}
-		if written[0], err = move(generated(writer, cursorName, step)); err != nil {
+		written[0], err = move(generated(writer, cursorName, step))
+		if err != nil {
 			return err
 		}
-		if written[1], err = maps.Create(generated(writer, itemName(step), step)); err != nil || doomedAt(step) == 0 {
+		written[1], err = maps.Create(generated(writer, itemName(step), step))
+		if err != nil || deletedAt(step) == 0 {
 			return err
 		}
-		written[2], err = maps.Delete(writer, itemName(doomedAt(step)), nil)
+		written[2], err = maps.Delete(writer, itemName(deletedAt(step)), nil)
 		return err
 	})
 	for i, m := range written {
 		if err == nil && m != nil {
-			facts = append(facts, factOf(m, i == 2))
+			changes = append(changes, changeOf(m, i == 2))
 		}
 	}
-	return facts, err
+	return changes, err
 }
 
 // compactBehind compacts all but the last few steps, and returns the floor.
@@ -95,24 +97,24 @@ func (db database) compactBehind(ctx context.Context) (int64, error) {
 	return floor, db.Compact(ctx, strconv.FormatInt(floor, 10))
 }
 
-// advance takes steps as a lone writer, with a compaction now and then.
-func (db database) advance(ctx context.Context, steps int, p *promises) error {
+// runSteps takes steps as a lone writer, with a compaction now and then.
+func (db database) runSteps(ctx context.Context, steps int, want *expected) error {
 	for range steps {
-		facts, err := db.step(ctx, "lone")
+		changes, err := db.step(ctx, "lone")
 		if err == nil {
-			err = p.add(facts...)
+			err = want.add(changes...)
 		}
 		if err != nil {
 			return err
 		}
-		if facts[0].Step%12 != 0 {
+		if changes[0].Step%12 != 0 {
 			continue
 		}
 		floor, err := db.compactBehind(ctx)
 		if err != nil {
 			return err
 		}
-		p.floor = floor
+		want.floor = floor
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"io"
 )
 
-// ErrFreelist marks a fault in the freelist, which only a writer uses. All else is sound.
+// ErrFreelist marks a fault in the freelist, which only a writer uses. The rest of the file is intact.
 var ErrFreelist = errors.New("its freelist is wrong")
 
 // maxDepth is far more than any tree can reach, and bounds the recursion.
@@ -54,7 +54,7 @@ func (w *walk) claim(id uint64) error {
 	case id < metaPages || id >= uint64(len(w.claimed)):
 		return fmt.Errorf("page %d is out of range", id)
 	case w.claimed[id]:
-		return fmt.Errorf("page %d has two uses", id)
+		return fmt.Errorf("page %d is used twice", id)
 	}
 	w.claimed[id] = true
 	return nil
@@ -70,7 +70,7 @@ func (w *walk) read(id uint64, depth int) (page, error) {
 		return nil, err
 	}
 	if p.id() != id {
-		return nil, fmt.Errorf("page %d calls itself page %d", id, p.id())
+		return nil, fmt.Errorf("page %d has the header of page %d", id, p.id())
 	}
 	if p.overflow() == 0 {
 		return p, nil
@@ -93,8 +93,8 @@ func (w *walk) readSpan(id uint64, pages int64, depth int) (page, error) {
 	return p, err
 }
 
-// keyRange is what a branch says of a child: its very first key, by which bbolt
-// finds it again when it writes, and a key above all of its own. Nil is no bound.
+// keyRange is what a branch records about a child: its exact first key, which bbolt
+// relies on when it writes, and an exclusive upper bound. Nil means no bound.
 type keyRange struct {
 	first, limit []byte
 }
@@ -164,7 +164,7 @@ func (w *walk) bucket(e element, depth int) error {
 	return fmt.Errorf("the bucket %.64q is malformed", e.key)
 }
 
-// isInlineLeaf wants page number 0, as bbolt would free any other.
+// isInlineLeaf requires page number 0, as bbolt would free any other.
 func isInlineLeaf(p page) bool {
 	if len(p) < headerSize || p.id() != 0 || p.flags() != leafPage || checkNode(p, keyRange{}) != nil {
 		return false
@@ -185,7 +185,7 @@ func (w *walk) freelist(id uint64) error {
 	}
 	free, ok := p.freePages()
 	if !ok {
-		return fmt.Errorf("page %d is no list of pages", id)
+		return fmt.Errorf("page %d is not a freelist", id)
 	}
 	for id := range free {
 		if err := w.claim(id); err != nil {

@@ -1,5 +1,5 @@
 // Package boltfile is the bbolt file: the retained records by revision, the
-// metadata entries, and the checkpoint that vouches for both.
+// metadata entries, and the checkpoint, which has the count and digest of both.
 //
 // bbolt checksums only its meta pages, and trusts the others. So here the pages
 // are checked before bbolt sees them, every value has a checksum, and every call
@@ -36,33 +36,37 @@ var (
 	checkpointKey = []byte("checkpoint")
 )
 
+func revKey(rev int64) []byte {
+	return byteOrder.AppendUint64(make([]byte, 0, 8), uint64(rev))
+}
+
 // pageSize is large because typical objects waste much of a smaller page.
 const pageSize = 16 << 10
 
-// Archive can be read from many goroutines. [Archive.Commit] and
-// [Archive.State] are for one at a time.
-type Archive struct {
+// File is an open bbolt file. Reads are safe for concurrent use. Calls of
+// [File.Commit] and [File.State] must not overlap.
+type File struct {
 	path       string
 	db         *bolt.DB
-	file       *os.File // bbolt's
+	osFile     *os.File // opened and closed by bbolt
 	checkpoint checkpoint
 
-	lastCommit atomic.Int64 // bbolt's number for the newest that this Archive made
-	wedged     atomic.Bool  // a panic has left bbolt's write lock held
+	lastTxID        atomic.Int64 // bbolt's ID of the last transaction that this File committed
+	writeLockLeaked atomic.Bool  // a panic has left bbolt's write lock held
 }
 
-// Create makes the empty file at path into the archive of a new database.
+// Create makes the empty file at path into the bbolt file of a new database.
 func Create(path string) (id record.ID, err error) {
 	rand.Read(id[:])
 	return id, create(path, id)
 }
 
 func create(path string, id record.ID) error {
-	a := &Archive{path: path, checkpoint: checkpoint{ID: id, State: record.EmptyState()}}
-	if err := a.openBolt(false); err != nil {
+	f := &File{path: path, checkpoint: checkpoint{ID: id, State: record.EmptyState()}}
+	if err := f.openBolt(false); err != nil {
 		return err
 	}
-	err := a.update(func(tx *bolt.Tx) error {
+	err := f.update(func(tx *bolt.Tx) error {
 		for _, name := range [][]byte{stateBucket, recordsBucket, metaBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
@@ -70,29 +74,29 @@ func create(path string, id record.ID) error {
 		}
 		state := tx.Bucket(stateBucket)
 		return errors.Join(
-			state.Put(formatKey, sealFixed(record.Format)),
-			state.Put(checkpointKey, sealFixed(a.checkpoint)))
+			state.Put(formatKey, encodeFixed(record.Format)),
+			state.Put(checkpointKey, encodeFixed(f.checkpoint)))
 	})
-	return errors.Join(err, a.Close())
+	return errors.Join(err, f.Close())
 }
 
-// Open opens an existing archive and reads its checkpoint. A reader does without
-// the freelist, so that a wrong one leaves a way to the data.
-func Open(path string, readOnly bool) (*Archive, error) {
+// Open opens an existing file and reads its checkpoint. A read-only open ignores
+// the freelist, so the data can still be read when that is damaged.
+func Open(path string, readOnly bool) (*File, error) {
 	if err := checkPages(path, !readOnly); err != nil {
 		return nil, err
 	}
-	a := &Archive{path: path}
-	if err := a.openBolt(readOnly); err != nil {
+	f := &File{path: path}
+	if err := f.openBolt(readOnly); err != nil {
 		return nil, err
 	}
-	if err := a.view(a.readCheckpoint); err != nil {
-		return nil, errors.Join(err, a.Close())
+	if err := f.view(f.readCheckpoint); err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	return a, nil
+	return f, nil
 }
 
-// CheckPages checks the structure of an archive that nobody is writing, as a
+// CheckPages checks the structure of a file that nobody is writing, as a
 // writable [Open] does: with the freelist.
 func CheckPages(path string) error {
 	return checkPages(path, true)
@@ -113,7 +117,7 @@ func checkPages(path string, needsFreelist bool) error {
 	return errors.Join(asDamage(path, err), file.Close())
 }
 
-// asDamage leaves alone an error of the system, which says nothing of the content.
+// asDamage wraps err as ErrDamaged, unless it is an I/O error, which says nothing about the content.
 func asDamage(path string, err error) error {
 	if err == nil || errors.As(err, new(*fs.PathError)) {
 		return err
@@ -121,7 +125,7 @@ func asDamage(path string, err error) error {
 	return errs.Damaged(path, "%v", err)
 }
 
-func (a *Archive) openBolt(readOnly bool) error {
+func (f *File) openBolt(readOnly bool) error {
 	options := &bolt.Options{
 		ReadOnly:     readOnly,
 		Timeout:      time.Nanosecond, // 0 would wait for the lock for ever
@@ -129,16 +133,16 @@ func (a *Archive) openBolt(readOnly bool) error {
 		PageSize:     pageSize,
 		NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			a.file, err = os.OpenFile(name, flag, mode)
-			return a.file, err
+			f.osFile, err = os.OpenFile(name, flag, mode)
+			return f.osFile, err
 		},
 	}
 	// Remapping waits for readers, so map plenty. Windows would size the file to it.
 	if runtime.GOOS != "windows" && strconv.IntSize == 64 {
 		options.InitialMmapSize = 1 << 30
 	}
-	err := a.guard(func() (err error) {
-		a.db, err = bolt.Open(a.path, 0o600, options)
+	err := f.recoverAsDamage(func() (err error) {
+		f.db, err = bolt.Open(f.path, 0o600, options)
 		return err
 	})
 	var errno syscall.Errno
@@ -146,54 +150,54 @@ func (a *Archive) openBolt(readOnly bool) error {
 	case err == nil:
 		return nil
 	case errors.As(err, &errno): // the system's refusal, such as to map the file, is no damage
-		return fmt.Errorf("open %s: %w", a.path, errno)
+		return fmt.Errorf("open %s: %w", f.path, errno)
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%w: %s is locked", errs.ErrInUse, a.path)
+		return fmt.Errorf("%w: %s is locked", errs.ErrInUse, f.path)
 	case errors.Is(err, errs.ErrDamaged): // bbolt panicked, and kept the file locked
-		return errors.Join(err, filelock.Release(a.file))
+		return errors.Join(err, filelock.Release(f.osFile))
 	}
-	return a.damaged("%v", err)
+	return f.damaged("%v", err)
 }
 
-func (a *Archive) readCheckpoint(tx *bolt.Tx) error {
+func (f *File) readCheckpoint(tx *bolt.Tx) error {
 	state := tx.Bucket(stateBucket)
 	var format uint32
 	switch {
-	case state == nil || !unsealFixed(state.Get(formatKey), &format):
-		return a.damaged("it has no intact format version")
+	case state == nil || !decodeFixed(state.Get(formatKey), &format):
+		return f.damaged("it has no intact format version")
 	case format > record.Format:
-		return errs.NewerFormat(a.path, format, record.Format)
-	case !unsealFixed(state.Get(checkpointKey), &a.checkpoint):
-		return a.damaged("it has no intact checkpoint")
+		return errs.NewerFormat(f.path, format, record.Format)
+	case !decodeFixed(state.Get(checkpointKey), &f.checkpoint):
+		return f.damaged("it has no intact checkpoint")
 	case tx.Bucket(recordsBucket) == nil || tx.Bucket(metaBucket) == nil:
-		return a.damaged("a bucket is missing")
+		return f.damaged("a bucket is missing")
 	}
 	return nil
 }
 
 // ID returns the identity of the database.
-func (a *Archive) ID() record.ID {
-	return a.checkpoint.ID
+func (f *File) ID() record.ID {
+	return f.checkpoint.ID
 }
 
 // State returns where the log stood at the checkpoint.
-func (a *Archive) State() record.State {
-	return a.checkpoint.State
+func (f *File) State() record.State {
+	return f.checkpoint.State
 }
 
 // Close waits for the reads under way.
-func (a *Archive) Close() error {
-	if a.wedged.Load() { // bbolt's Close would wait for ever. The mapping is given up.
-		return filelock.Release(a.file)
+func (f *File) Close() error {
+	if f.writeLockLeaked.Load() { // bbolt's Close would wait for ever. The memory mapping is leaked.
+		return filelock.Release(f.osFile)
 	}
-	if a.db.IsReadOnly() {
-		// bbolt leaves a reader's lock to the closing of the file, which a fork
-		// under way would outlast. At worst that is what happens here too.
-		_ = filelock.Unlock(a.file)
+	if f.db.IsReadOnly() {
+		// bbolt releases a reader's lock only by closing the file, and a child between
+		// fork and exec would keep it. If Unlock fails, closing still releases it later.
+		_ = filelock.Unlock(f.osFile)
 	}
-	return a.db.Close()
+	return f.db.Close()
 }
 
-func (a *Archive) damaged(format string, args ...any) error {
-	return errs.Damaged(a.path, format, args...)
+func (f *File) damaged(format string, args ...any) error {
+	return errs.Damaged(f.path, format, args...)
 }

@@ -16,31 +16,31 @@ import (
 // can be tried again. After any other failure the file must not be written.
 var ErrRolledBack = errors.New("the checkpoint was rolled back")
 
-// Settle makes the checkpoint that was read durable, and must come before the
+// MakeDurable makes the checkpoint that was read durable, and must come before the
 // first commit. After a kill it may be in the page cache alone, and that commit
 // would reuse pages of the checkpoint that the disk has. The meta pages are
 // written again because a failed sync leaves them marked as clean.
-func (a *Archive) Settle() error {
+func (f *File) MakeDurable() error {
 	metaPages := make([]byte, 2*pageSize)
-	if _, err := a.file.ReadAt(metaPages, 0); err != nil {
+	if _, err := f.osFile.ReadAt(metaPages, 0); err != nil {
 		return err
 	}
-	if _, err := a.file.WriteAt(metaPages, 0); err != nil {
+	if _, err := f.osFile.WriteAt(metaPages, 0); err != nil {
 		return err
 	}
-	return a.db.Sync()
+	return f.db.Sync()
 }
 
 // Commit adds groups, which must follow the checkpoint, removes the records at
 // the revisions in discard, and moves the checkpoint: all of it or none.
-func (a *Archive) Commit(groups []*record.Group, discard []int64) error {
-	next := a.checkpoint
-	err := a.update(func(tx *bolt.Tx) error {
+func (f *File) Commit(groups []*record.Group, discard []int64) error {
+	next := f.checkpoint
+	err := f.update(func(tx *bolt.Tx) error {
 		state := tx.Bucket(stateBucket)
-		if !bytes.Equal(state.Get(checkpointKey), sealFixed(a.checkpoint)) {
+		if !bytes.Equal(state.Get(checkpointKey), encodeFixed(f.checkpoint)) {
 			return errors.New("a commit that failed in its last write took effect all the same")
 		}
-		w := writer{archive: a, records: tx.Bucket(recordsBucket), meta: tx.Bucket(metaBucket), tally: &next.Tally}
+		w := writer{file: f, records: tx.Bucket(recordsBucket), meta: tx.Bucket(metaBucket), totals: &next.Totals}
 		w.records.FillPercent = 1 // revisions only ever go at the end
 		for _, g := range groups {
 			if err := w.add(g); err != nil {
@@ -53,28 +53,28 @@ func (a *Archive) Commit(groups []*record.Group, discard []int64) error {
 				return err
 			}
 		}
-		return state.Put(checkpointKey, sealFixed(next))
+		return state.Put(checkpointKey, encodeFixed(next))
 	})
 	switch {
 	case err == nil:
-		a.checkpoint = next
+		f.checkpoint = next
 		return nil
 	case failedBeforeSync(err):
-		return fmt.Errorf("%w: %s: %w", ErrRolledBack, a.path, err)
+		return fmt.Errorf("%w: %s: %w", ErrRolledBack, f.path, err)
 	}
-	return fmt.Errorf("checkpoint to %s: %w", a.path, err)
+	return fmt.Errorf("checkpoint to %s: %w", f.path, err)
 }
 
-// failedBeforeSync knows the two ways in which bbolt reports a full disk.
+// failedBeforeSync recognizes the two ways in which bbolt reports a full disk.
 func failedBeforeSync(err error) bool {
 	var pathError *fs.PathError
 	return errors.As(err, &pathError) && pathError.Op == "write" || strings.Contains(err.Error(), "file resize error")
 }
 
 type writer struct {
-	archive       *Archive
+	file          *File
 	records, meta *bolt.Bucket
-	tally         *tally
+	totals        *totals
 	arena         []byte // bbolt keeps each value until the commit, so they share allocations
 }
 
@@ -105,19 +105,19 @@ func (w *writer) put(bucket *bolt.Bucket, key []byte, size int, appendTo func([]
 		w.arena = make([]byte, 0, max(need, arenaSize))
 	}
 	start := len(w.arena)
-	w.arena = seal(appendTo(w.arena), start)
-	w.tally.add(w.arena[start:])
+	w.arena = appendChecksum(appendTo(w.arena), start)
+	w.totals.add(w.arena[start:])
 	return bucket.Put(key, w.arena[start:])
 }
 
 func (w *writer) remove(bucket *bolt.Bucket, key []byte) error {
-	sealed := bucket.Get(key)
-	if sealed == nil {
+	stored := bucket.Get(key)
+	if stored == nil {
 		return nil
 	}
-	if _, intact := unseal(sealed); !intact {
-		return w.archive.notIntact(key)
+	if _, intact := verifyChecksum(stored); !intact {
+		return w.file.notIntact(key)
 	}
-	w.tally.remove(sealed)
+	w.totals.remove(stored)
 	return bucket.Delete(key)
 }

@@ -14,21 +14,21 @@ import (
 )
 
 func TestACommitThatWasBelievedToFailIsNotRepeated(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "archive")
+	path := filepath.Join(t.TempDir(), "logbook.db")
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	_, err := Create(path)
 	require.NoError(t, err)
-	a, err := Open(path, false)
+	f, err := Open(path, false)
 	require.NoError(t, err)
-	defer a.Close()
+	defer f.Close()
 
 	groups := []*record.Group{{State: record.State{Seq: 1, Head: 2, Floor: 1}, Records: []*record.Record{{Rev: 2, Key: "/a"}}}}
-	require.NoError(t, a.Commit(groups, nil))
-	believed := a.checkpoint
-	require.NoError(t, a.Commit(nil, []int64{2}))
-	a.checkpoint = believed // as if the write of the meta page had been cut short, after its content
+	require.NoError(t, f.Commit(groups, nil))
+	before := f.checkpoint
+	require.NoError(t, f.Commit(nil, []int64{2}))
+	f.checkpoint = before // as if the write of the meta page had been cut short, after its content
 
-	err = a.Commit(nil, []int64{2})
+	err = f.Commit(nil, []int64{2})
 	require.ErrorContains(t, err, "took effect all the same")
 	assert.NotErrorIs(t, err, ErrRolledBack)
 }

@@ -11,12 +11,12 @@ import (
 )
 
 func TestAReadersLockEndsAtCloseThoughAForkHasTheFile(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "archive")
+	path := filepath.Join(t.TempDir(), "logbook.db")
 	_, err := Create(path)
 	require.NoError(t, err)
 	reader, err := Open(path, true)
 	require.NoError(t, err)
-	inherited, err := syscall.Dup(int(reader.file.Fd())) // as a child has it, until its exec
+	inherited, err := syscall.Dup(int(reader.osFile.Fd())) // as a child has it, until its exec
 	require.NoError(t, err)
 	defer syscall.Close(inherited) //nolint:errcheck // nothing was written
 	require.NoError(t, reader.Close())

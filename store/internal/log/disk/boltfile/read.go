@@ -10,114 +10,115 @@ import (
 
 // Load visits everything in the file, and checks it against the checkpoint.
 // If it fails, what it visited must be thrown away.
-func (a *Archive) Load(visit record.Visitor) error {
-	return a.view(func(tx *bolt.Tx) error {
-		var found tally
-		if err := a.loadRecords(tx, visit.Record, &found); err != nil {
+func (f *File) Load(visit record.Visitor) error {
+	return f.view(func(tx *bolt.Tx) error {
+		var found totals
+		if err := f.loadRecords(tx, visit.Record, &found); err != nil {
 			return err
 		}
-		if err := a.loadMeta(tx, visit.Meta, &found); err != nil {
+		if err := f.loadMeta(tx, visit.Meta, &found); err != nil {
 			return err
 		}
-		if want := a.checkpoint.Tally; found != want {
-			return a.damaged("it has %d values with digest %x, and its checkpoint says %d with digest %x",
+		if want := f.checkpoint.Totals; found != want {
+			return f.damaged("it has %d values with digest %x, and its checkpoint says %d with digest %x",
 				found.Count, found.Digest, want.Count, want.Digest)
 		}
 		return nil
 	})
 }
 
-func (a *Archive) loadRecords(tx *bolt.Tx, visit func(*record.Record), found *tally) error {
+func (f *File) loadRecords(tx *bolt.Tx, visit func(*record.Record), found *totals) error {
 	var last int64
-	return tx.Bucket(recordsBucket).ForEach(func(key, sealed []byte) error {
-		r, err := a.decodeRecord(key, sealed)
+	return tx.Bucket(recordsBucket).ForEach(func(key, stored []byte) error {
+		r, err := f.decodeRecord(key, stored)
 		if err != nil {
 			return err
 		}
-		if r.Rev <= last || r.Rev > a.checkpoint.State.Head {
-			return a.damaged("revision %d is out of place", r.Rev)
+		if r.Rev <= last || r.Rev > f.checkpoint.State.Head {
+			return f.damaged("revision %d is out of place", r.Rev)
 		}
 		last = r.Rev
-		found.add(sealed)
+		found.add(stored)
 		visit(r)
 		return nil
 	})
 }
 
-func (a *Archive) loadMeta(tx *bolt.Tx, visit func(record.Meta), found *tally) error {
+func (f *File) loadMeta(tx *bolt.Tx, visit func(record.Meta), found *totals) error {
 	var last string
-	return tx.Bucket(metaBucket).ForEach(func(key, sealed []byte) error {
-		content, intact := unseal(sealed)
+	return tx.Bucket(metaBucket).ForEach(func(key, stored []byte) error {
+		content, intact := verifyChecksum(stored)
 		m, err := record.DecodeMeta(content)
 		if !intact || err != nil || m.Key != string(key) || m.Key <= last {
-			return a.damaged("the metadata entry %.64q is not intact", key)
+			return f.damaged("the metadata entry %.64q is not intact", key)
 		}
 		last = m.Key
-		found.add(sealed)
+		found.add(stored)
 		visit(m)
 		return nil
 	})
 }
 
-func (a *Archive) decodeRecord(key, sealed []byte) (*record.Record, error) {
-	if content, intact := unseal(sealed); intact {
+func (f *File) decodeRecord(key, stored []byte) (*record.Record, error) {
+	if content, intact := verifyChecksum(stored); intact {
 		if r, err := record.Decode(content); err == nil && bytes.Equal(key, revKey(r.Rev)) {
 			return r, nil
 		}
 	}
-	return nil, a.notIntact(key)
+	return nil, f.notIntact(key)
 }
 
-func (a *Archive) notIntact(key []byte) error {
-	return a.damaged("the record with key %.8x is not intact", key)
+func (f *File) notIntact(key []byte) error {
+	return f.damaged("the record with key %.8x is not intact", key)
 }
 
 // Read sets each nil records[i] to the record at revs[i]. It stops at one that
 // is missing, and once it has read [record.PageBytes].
-func (a *Archive) Read(revs []int64, records []*record.Record) error {
-	return a.view(func(tx *bolt.Tx) (err error) {
+func (f *File) Read(revs []int64, records []*record.Record) error {
+	return f.view(func(tx *bolt.Tx) (err error) {
 		bucket := tx.Bucket(recordsBucket)
 		for i, room := 0, record.PageBytes; i < len(revs) && room > 0 && err == nil; i++ {
 			if records[i] != nil {
 				continue
 			}
 			key := revKey(revs[i])
-			sealed := bucket.Get(key)
-			if sealed == nil {
+			stored := bucket.Get(key)
+			if stored == nil {
 				break
 			}
-			records[i], err = a.decodeRecord(key, sealed)
-			room -= len(sealed)
+			records[i], err = f.decodeRecord(key, stored)
+			room -= len(stored)
 		}
 		return err
 	})
 }
 
 // History returns the first page of span. It stops at a revision that is missing.
-func (a *Archive) History(span record.Span) (record.Page, error) {
+func (f *File) History(span record.Span) (record.Page, error) {
 	page := record.Page{Through: span.After}
-	err := a.view(func(tx *bolt.Tx) error {
+	err := f.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(recordsBucket).Cursor()
-		key, sealed := cursor.Seek(revKey(span.After + 1))
+		key, stored := cursor.Seek(revKey(span.After + 1))
 		for rev := span.After + 1; rev <= span.Through && bytes.Equal(key, revKey(rev)); rev++ {
-			r, err := a.decodeIfWanted(key, sealed, span.Prefix)
+			r, err := f.decodeIfWanted(key, stored, span.Prefix)
 			if err != nil || !page.Add(rev, r) {
 				return err
 			}
-			key, sealed = cursor.Next()
+			key, stored = cursor.Next()
 		}
 		return nil
 	})
 	return page, err
 }
 
-// decodeIfWanted checks unwanted records too: damage may be why they seem so.
-func (a *Archive) decodeIfWanted(key, sealed []byte, prefix string) (*record.Record, error) {
-	if record.HasPrefix(sealed, prefix) {
-		return a.decodeRecord(key, sealed)
+// decodeIfWanted returns nil for a record outside the prefix. It verifies that
+// record too, as damage may have changed its key.
+func (f *File) decodeIfWanted(key, stored []byte, prefix string) (*record.Record, error) {
+	if record.HasPrefix(stored, prefix) {
+		return f.decodeRecord(key, stored)
 	}
-	if _, intact := unseal(sealed); !intact {
-		return nil, a.notIntact(key)
+	if _, intact := verifyChecksum(stored); !intact {
+		return nil, f.notIntact(key)
 	}
 	return nil, nil
 }

@@ -9,33 +9,34 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/invariant"
 	"github.com/logbook/logbook/store/internal/log/disk/boltcheck"
 )
 
 // The file can be damaged while it is open. DB.View and DB.Update would then
 // panic with locks held, and all later calls would hang, so neither is used.
 
-func (a *Archive) view(read func(*bolt.Tx) error) error {
-	return a.guard(func() error {
-		tx, err := a.begin(false)
+func (f *File) view(read func(*bolt.Tx) error) error {
+	return f.recoverAsDamage(func() error {
+		tx, err := f.begin(false)
 		if err != nil {
 			return err
 		}
-		defer a.end(tx)
+		defer f.rollback(tx)
 		return read(tx)
 	})
 }
 
-func (a *Archive) update(write func(*bolt.Tx) error) error {
-	return a.guard(func() error {
-		tx, err := a.begin(true)
+func (f *File) update(write func(*bolt.Tx) error) error {
+	return f.recoverAsDamage(func() error {
+		tx, err := f.begin(true)
 		if err != nil {
 			return err
 		}
-		defer a.end(tx)
+		defer f.rollback(tx)
 
 		// Each growth costs a sync, and a small database should stay small.
-		a.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
+		f.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
 		if err := write(tx); err != nil {
 			return err
 		}
@@ -43,52 +44,53 @@ func (a *Archive) update(write func(*bolt.Tx) error) error {
 		if err := tx.Commit(); err != nil {
 			return err
 		}
-		a.lastCommit.Store(id)
+		f.lastTxID.Store(id)
 		return nil
 	})
 }
 
-func (a *Archive) begin(writable bool) (*bolt.Tx, error) {
-	if a.wedged.Load() {
-		return nil, a.damaged("a commit could be neither finished nor undone")
+func (f *File) begin(writable bool) (*bolt.Tx, error) {
+	if f.writeLockLeaked.Load() {
+		return nil, f.damaged("a commit could be neither finished nor undone")
 	}
-	oldest := a.lastCommit.Load()
+	minTxID := f.lastTxID.Load()
 	if writable {
-		oldest++
+		minTxID++
 	}
 	var tx *bolt.Tx
-	err := asDamage(a.path, boltcheck.Meta(a.file, pageSize))
+	err := asDamage(f.path, boltcheck.Meta(f.osFile, pageSize))
 	if err == nil {
-		tx, err = a.db.Begin(writable)
+		tx, err = f.db.Begin(writable)
 	}
 	switch {
 	case errors.Is(err, bolterrors.ErrDatabaseNotOpen), errors.Is(err, fs.ErrClosed):
 		return nil, errs.Closed()
-	case err == nil && int64(tx.ID()) < oldest: // bbolt fell back to a commit whose pages it counts as free
-		a.end(tx)
-		return nil, a.damaged("its newest meta page is no longer intact")
+	case err == nil && int64(tx.ID()) < minTxID: // bbolt fell back to a commit whose pages it counts as free
+		f.rollback(tx)
+		return nil, f.damaged("its newest meta page is no longer intact")
 	}
 	return tx, err
 }
 
-// end rolls tx back unless it has been committed.
-func (a *Archive) end(tx *bolt.Tx) {
+// rollback rolls tx back unless it has been committed.
+func (f *File) rollback(tx *bolt.Tx) {
 	stillLocked := tx.Writable()
 	defer func() {
 		if stillLocked {
-			a.wedged.Store(true)
+			f.writeLockLeaked.Store(true)
 		}
 	}()
-	_ = tx.Rollback() // it fails only after a commit, but it can panic
+	err := tx.Rollback() // which can panic
+	invariant.True(err == nil || errors.Is(err, bolterrors.ErrTxClosed), "a rollback fails only if the transaction has ended")
 	stillLocked = false
 }
 
-// guard reports a panic in use, or a fault in the mapped file, as damage.
-func (a *Archive) guard(use func() error) (err error) {
+// recoverAsDamage reports a panic in use, or a fault in the mapped file, as damage.
+func (f *File) recoverAsDamage(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = a.damaged("a page is unreadable: %v", cause)
+			err = f.damaged("a page is unreadable: %v", cause)
 		}
 	}()
 	return use()

@@ -13,28 +13,28 @@ import (
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
-// openAfterCommits returns an archive, and the offset of its newest meta page.
-func openAfterCommits(t *testing.T) (a *Archive, meta int64) {
+// openAfterCommits returns a file, and the offset of its newest meta page.
+func openAfterCommits(t *testing.T) (f *File, meta int64) {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "archive")
+	path := filepath.Join(t.TempDir(), "logbook.db")
 	_, err := Create(path)
 	require.NoError(t, err)
-	a, err = Open(path, false)
+	f, err = Open(path, false)
 	require.NoError(t, err)
 	for range 2 { // which leave the free pages below those in use
-		require.NoError(t, a.Commit(nil, nil))
+		require.NoError(t, f.Commit(nil, nil))
 	}
-	return a, a.lastCommit.Load() % 2 * pageSize
+	return f, f.lastTxID.Load() % 2 * pageSize
 }
 
-func TestAnOpenArchiveDoesNotFallBackACommit(t *testing.T) {
-	a, meta := openAfterCommits(t)
-	_, err := a.file.WriteAt(make([]byte, pageSize), meta)
+func TestAnOpenFileDoesNotFallBackACommit(t *testing.T) {
+	f, meta := openAfterCommits(t)
+	_, err := f.osFile.WriteAt(make([]byte, pageSize), meta)
 	require.NoError(t, err)
 
-	assert.ErrorContains(t, a.Commit(nil, nil), "newest meta page")
-	assert.ErrorContains(t, a.Load(record.Visitor{}), "newest meta page")
-	assert.NoError(t, a.Close())
+	assert.ErrorContains(t, f.Commit(nil, nil), "newest meta page")
+	assert.ErrorContains(t, f.Load(record.Visitor{}), "newest meta page")
+	assert.NoError(t, f.Close())
 }
 
 // A freelist that takes the number of a free page makes a commit free a page that
@@ -44,25 +44,25 @@ func TestCloseReturnsAfterARollbackHasPanicked(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the mapping that is given up would keep the test's directory from being removed")
 	}
-	a, meta := openAfterCommits(t)
+	f, meta := openAfterCommits(t)
 	const freelistField, headerSize, overflow = 48, 16, 10
 	number := func(offset int64) int64 {
 		var b [8]byte
-		_, err := a.file.ReadAt(b[:], offset)
+		_, err := f.osFile.ReadAt(b[:], offset)
 		require.NoError(t, err)
 		return int64(binary.NativeEndian.Uint64(b[:]))
 	}
 	freelist := number(meta+freelistField) * pageSize
 	header := binary.NativeEndian.AppendUint64(nil, uint64(number(freelist+headerSize)))
 	header = binary.NativeEndian.AppendUint32(append(header, 0, 0, 0, 0), overflow)
-	_, err := a.file.WriteAt(header, freelist)
+	_, err := f.osFile.WriteAt(header, freelist)
 	require.NoError(t, err)
 
 	g := &record.Group{State: record.State{Seq: 1, Head: 21, Floor: 1}}
 	for rev := range int64(20) { // enough to take every free page
 		g.Records = append(g.Records, &record.Record{Rev: rev + 2, Key: "/a", Value: make([]byte, pageSize/4)})
 	}
-	require.ErrorIs(t, a.Commit([]*record.Group{g}, nil), errs.ErrDamaged)
-	require.ErrorContains(t, a.Commit(nil, nil), "neither finished nor undone")
-	require.NoError(t, a.Close())
+	require.ErrorIs(t, f.Commit([]*record.Group{g}, nil), errs.ErrDamaged)
+	require.ErrorContains(t, f.Commit(nil, nil), "neither finished nor undone")
+	require.NoError(t, f.Close())
 }

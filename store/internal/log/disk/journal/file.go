@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// File is what a journal needs of a file. Tests stand between it and the disk.
+// File is what a journal needs of a file. Tests wrap it to inject faults.
 type File interface {
 	io.ReaderAt
 	io.WriterAt

@@ -51,7 +51,8 @@ func intactFrames(data []byte, s salt) iter.Seq2[[]byte, []byte] {
 				data = data[1:]
 				continue
 			}
-			if data = data[groupOffset+len(group):]; !yield(group, data) {
+			data = data[groupOffset+len(group):]
+			if !yield(group, data) {
 				return
 			}
 		}
@@ -59,7 +60,7 @@ func intactFrames(data []byte, s salt) iter.Seq2[[]byte, []byte] {
 }
 
 // couldBeTorn reports whether a crash explains what follows the last intact frame.
-// It does not if a frame was begun further on: the one before that was synced.
+// It does not if a second frame starts there, as the first was synced before that one was written.
 func couldBeTorn(tail []byte, s salt) bool {
 	return len(tail) == 0 || !bytes.Contains(tail[1:], s[:])
 }

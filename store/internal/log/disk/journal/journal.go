@@ -1,7 +1,7 @@
 // Package journal makes a commit group durable with one write and one sync.
 //
 // It has two segment files. Frames are appended to the active one while the
-// other waits for a checkpoint to take in its groups; then they swap.
+// other waits for a checkpoint to store its groups. A rotation exchanges their roles.
 // docs/format.md gives the bytes.
 package journal
 
@@ -15,7 +15,7 @@ import (
 )
 
 // ErrCheckpointTooOld says that the journal has reused the space of groups
-// that the checkpoint it was opened with lacks.
+// that are missing from the checkpoint it was opened with.
 var ErrCheckpointTooOld = errors.New("its checkpoint is older than the journal needs")
 
 // Journal is for one goroutine at a time. After any error it must not be
@@ -40,8 +40,8 @@ func Create(files [2]File, id record.ID, after uint64) error {
 	return nil
 }
 
-func newHeader(id record.ID, stamp, base uint64, size int64) header {
-	h := header{Magic: magic, Format: record.Format, ID: id, Stamp: stamp, Base: base, Size: size}
+func newHeader(id record.ID, generation, base uint64, size int64) header {
+	h := header{Magic: magic, Format: record.Format, ID: id, Generation: generation, Base: base, Size: size}
 	rand.Read(h.Salt[:])
 	return h
 }
@@ -50,18 +50,19 @@ func newHeader(id record.ID, stamp, base uint64, size int64) header {
 // nothing. Before appending, the caller must checkpoint those groups and call
 // [Journal.Rotate], which leaves any torn frame behind under an old salt.
 func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*record.Group, error) {
-	j := &Journal{}
-	var err error
-	if j.active, err = readSegment(files[0], id); err != nil {
+	first, err := readSegment(files[0], id)
+	if err != nil {
 		return nil, nil, err
 	}
-	if j.spare, err = readSegment(files[1], id); err != nil {
+	second, err := readSegment(files[1], id)
+	if err != nil {
 		return nil, nil, err
 	}
+	j := &Journal{active: first, spare: second}
 	if j.spare.Salt == j.active.Salt {
-		return nil, nil, errs.Damaged(files[0].Name(), "it is a copy of %s, or that of it", files[1].Name())
+		return nil, nil, errs.Damaged(files[0].Name(), "it and %s are copies of the same file", files[1].Name())
 	}
-	if j.spare.Stamp > j.active.Stamp {
+	if j.spare.Generation > j.active.Generation {
 		j.active, j.spare = j.spare, j.active
 	}
 	if checkpoint.Seq < j.spare.Base {
@@ -83,7 +84,7 @@ func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*re
 	return j, r.groups, nil
 }
 
-// replay gathers an unbroken run of groups.
+// replay collects consecutive groups.
 type replay struct {
 	state  record.State
 	groups []*record.Group
@@ -140,21 +141,21 @@ func (j *Journal) Append(g *record.Group) error {
 	return nil
 }
 
-// Used returns the bytes of the frames in the active segment.
-func (j *Journal) Used() int64 {
+// UsedBytes returns the bytes of the frames in the active segment.
+func (j *Journal) UsedBytes() int64 {
 	return j.end - framesOffset
 }
 
-// SpareThrough returns the last sequence in the spare segment. A checkpoint
-// must have reached it before the next swap.
-func (j *Journal) SpareThrough() uint64 {
+// SpareLastSeq returns the last sequence in the spare segment. A checkpoint
+// must have reached it before the next rotation.
+func (j *Journal) SpareLastSeq() uint64 {
 	return j.active.Base
 }
 
 // Rotate empties the spare segment and makes it the active one, for the groups
 // after the given sequence.
 func (j *Journal) Rotate(after uint64) error {
-	if err := j.spare.writeHeader(newHeader(j.active.ID, j.active.Stamp+1, after, j.spare.Size)); err != nil {
+	if err := j.spare.writeHeader(newHeader(j.active.ID, j.active.Generation+1, after, j.spare.Size)); err != nil {
 		return err
 	}
 	j.active, j.spare, j.end = j.spare, j.active, framesOffset

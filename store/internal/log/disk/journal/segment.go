@@ -7,11 +7,12 @@ import (
 	"io"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/invariant"
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
-// A segment opens with two copies of its header, a block apart, so that a torn
-// or damaged one has a twin. Frames follow.
+// A segment opens with two copies of its header, a block apart, so that one
+// survives if the other is torn or damaged. Frames follow.
 const (
 	blockSize    = 4096
 	framesOffset = 2 * blockSize
@@ -22,17 +23,18 @@ const (
 var magic = [8]byte([]byte("LOGBOOKJ"))
 
 type header struct {
-	Magic  [8]byte
-	Format uint32
-	ID     record.ID
-	Stamp  uint64 // rises with each header that the journal writes
-	Salt   salt
-	Base   uint64 // the sequence before that of the first frame
-	Size   int64  // a shorter file has been truncated
+	Magic      [8]byte
+	Format     uint32
+	ID         record.ID
+	Generation uint64 // rises with each header that the journal writes
+	Salt       salt
+	Base       uint64 // the sequence before that of the first frame
+	Size       int64  // a shorter file has been truncated
 }
 
 func (h header) encode() []byte {
-	b, _ := binary.Append(nil, byteOrder, h) // every field has a fixed size
+	b, err := binary.Append(nil, byteOrder, h)
+	invariant.NoError(err, "every field of a header has a fixed size")
 	return byteOrder.AppendUint32(b, crc32.Checksum(b, castagnoli))
 }
 
@@ -58,7 +60,7 @@ func readSegment(file File, id record.ID) (*segment, error) {
 	var s *segment
 	for i := range int64(2) {
 		h, intact := decodeHeader(blocks[i*blockSize:])
-		if intact && (s == nil || h.Stamp > s.Stamp) {
+		if intact && (s == nil || h.Generation > s.Generation) {
 			s = &segment{file: file, header: h, goodCopy: i}
 		}
 	}
@@ -92,7 +94,7 @@ func (s *segment) writeHeader(h header) error {
 // quickest when the blocks under a frame are already allocated and written.
 func (s *segment) grow(size int64) error {
 	h := s.header
-	h.Stamp++
+	h.Generation++
 	h.Size = max(size, s.Size+min(s.Size, maxGrowth))
 	h.Size = (h.Size + blockSize - 1) / blockSize * blockSize
 	// One large write would leave large pages in the cache, each slower to sync.

@@ -7,18 +7,18 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// ledger is every change of a run, and the state at each revision.
-type ledger struct {
+// changeLog is every change of a run, and the state at each revision.
+type changeLog struct {
 	first, last int64
-	changes     []sighting // from first+1
-	states      []state    // from first
+	changes     []observedChange // from first+1
+	states      []state          // from first
 }
 
-// newLedger leaves out what follows last: a write of unknown outcome may land at any time.
-func newLedger(first, last int64, sightings []sighting) (*ledger, error) {
-	l := &ledger{first: first, last: last, states: []state{emptyState(first)}}
+// newChangeLog leaves out what follows last: a write of unknown outcome may land at any time.
+func newChangeLog(first, last int64, observed []observedChange) (*changeLog, error) {
+	l := &changeLog{first: first, last: last, states: []state{emptyState(first)}}
 	current := l.states[0]
-	for _, s := range sightings {
+	for _, s := range observed {
 		if current.head == last && s.rev > last {
 			break
 		}
@@ -35,24 +35,24 @@ func newLedger(first, last int64, sightings []sighting) (*ledger, error) {
 	return l, nil
 }
 
-func (l *ledger) has(rev int64) bool {
+func (l *changeLog) has(rev int64) bool {
 	return l.first < rev && rev <= l.last
 }
 
-func (l *ledger) changeAt(rev int64) sighting {
+func (l *changeLog) changeAt(rev int64) observedChange {
 	return l.changes[rev-l.first-1]
 }
 
-func (l *ledger) stateAt(rev int64) state {
+func (l *changeLog) stateAt(rev int64) state {
 	return l.states[rev-l.first]
 }
 
 // replacedAt returns the version that the change at rev replaced.
-func (l *ledger) replacedAt(rev int64) object {
+func (l *changeLog) replacedAt(rev int64) object {
 	return l.stateAt(rev - 1).objects[l.changeAt(rev).key]
 }
 
-func (l *ledger) checkSnapshot(s snapshot) error {
+func (l *changeLog) checkSnapshot(s snapshot) error {
 	if s.rev > l.last { // the model has refused it, unless a late write explains it
 		return nil
 	}
@@ -68,7 +68,7 @@ func (l *ledger) checkSnapshot(s snapshot) error {
 }
 
 // eventAt returns what a watch with the filter must send for the change at rev, if anything.
-func (l *ledger) eventAt(rev int64, f filter) (e event, due bool) {
+func (l *changeLog) eventAt(rev int64, f filter) (e event, due bool) {
 	old, current := l.replacedAt(rev), l.changeAt(rev).after()
 	switch was, is := f.selects(old), f.selects(current); {
 	case was && is:
@@ -82,7 +82,7 @@ func (l *ledger) eventAt(rev int64, f filter) (e event, due bool) {
 	return event{}, false
 }
 
-func (l *ledger) checkStream(s stream) error {
+func (l *changeLog) checkStream(s stream) error {
 	position := s.after
 	for _, got := range s.events {
 		skipsThrough := got.rev - 1

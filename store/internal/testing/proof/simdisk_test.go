@@ -7,15 +7,15 @@ import (
 
 const sectorSize = 512
 
-// drive is the files as a disk has them: what is synced, and writes that are not.
-type drive struct {
-	synced   image
+// simulatedDisk is the files as a disk has them: what is synced, and writes that are not.
+type simulatedDisk struct {
+	synced   fileSet
 	unsynced map[string][]operation
 }
 
-// fate says what becomes of one sector of an unsynced write: it returns the
+// sectorOutcome says what becomes of one sector of an unsynced write: it returns the
 // bytes that reach the disk, or nil for none.
-type fate func(random *rand.Rand, sector []byte) []byte
+type sectorOutcome func(random *rand.Rand, sector []byte) []byte
 
 func kept(_ *rand.Rand, sector []byte) []byte { return sector }
 func dropped(*rand.Rand, []byte) []byte       { return nil }
@@ -37,27 +37,27 @@ func torn(random *rand.Rand, sector []byte) []byte {
 	return sector
 }
 
-func (d *drive) write(op operation) {
+func (d *simulatedDisk) write(op operation) {
 	d.unsynced[op.file] = append(d.unsynced[op.file], op)
 }
 
-// sync settles the writes of a file for good. After a failed sync the kernel
-// calls the pages clean, so no later one brings what that one dropped.
-func (d *drive) sync(file string, random *rand.Rand, f fate) {
-	d.synced[file] = d.land(file, random, f)
+// sync decides the outcome of a file's unsynced writes. After a failed sync the kernel
+// marks the pages clean, so no later sync writes what that one dropped.
+func (d *simulatedDisk) sync(file string, random *rand.Rand, f sectorOutcome) {
+	d.synced[file] = d.contentAfter(file, random, f)
 	delete(d.unsynced, file)
 }
 
 // losePower returns what the next boot could find.
-func (d *drive) losePower(random *rand.Rand, f fate) image {
-	found := image{}
+func (d *simulatedDisk) losePower(random *rand.Rand, f sectorOutcome) fileSet {
+	found := fileSet{}
 	for _, file := range dataFiles {
-		found[file] = d.land(file, random, f)
+		found[file] = d.contentAfter(file, random, f)
 	}
 	return found
 }
 
-func (d *drive) land(file string, random *rand.Rand, f fate) []byte {
+func (d *simulatedDisk) contentAfter(file string, random *rand.Rand, f sectorOutcome) []byte {
 	content := bytes.Clone(d.synced[file])
 	for _, op := range d.unsynced[file] {
 		for offset, rest := int(op.offset), op.data; len(rest) > 0; {
