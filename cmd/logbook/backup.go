@@ -38,7 +38,8 @@ would be used twice: "logbook restore" makes a database of it.`,
 func (c *console) backupEtcd(ctx context.Context, from etcd.Config, backup string) error {
 	progress := c.startProgress("Loading from etcd")
 	db, err := etcd.Open(ctx, from, store.ReadOnly(), store.WithLogger(c.logger()))
-	if progress.stop(); err != nil {
+	progress.stop()
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(c.during("Backing up", func() error { return db.Backup(ctx, backup) }), db.Close()); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/logbook/logbook/store/dynamic"
 )
 
-type changeLister struct {
+type changesOptions struct {
 	*console
 	selection selection
 	since     string
@@ -21,7 +21,7 @@ type changeLister struct {
 }
 
 func changesCommand(c *console) *cobra.Command {
-	l := &changeLister{console: c}
+	l := &changesOptions{console: c}
 	cmd := &cobra.Command{
 		Use:   "changes DIR [RESOURCE[,RESOURCE...] [NAME]]",
 		Short: "List what has happened since a version",
@@ -41,7 +41,7 @@ namespaces unless you name some. With -o each change is a watch event.`,
 	return cmd
 }
 
-func (l *changeLister) list(ctx context.Context, db *store.DB, args []string) error {
+func (l *changesOptions) list(ctx context.Context, db *store.DB, args []string) error {
 	q := l.selection.query(args)
 	if err := l.skipEncrypted(ctx, db, &q); err != nil {
 		return err

@@ -31,7 +31,8 @@ func (c *console) check(ctx context.Context, dir string) error {
 	return c.read(dir, func(db *store.DB) error {
 		progress := c.startProgress("Decoding")
 		report, err := dynamic.Check(ctx, db)
-		if progress.stop(); err != nil {
+		progress.stop()
+		if err != nil {
 			return err
 		}
 		c.say("Decoded %s of objects, live and in history.", counted(report.Decoded, "version"))

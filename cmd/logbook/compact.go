@@ -34,7 +34,7 @@ The space is reused, but the files stay as large until "logbook shrink".`,
 }
 
 func (c *console) compact(ctx context.Context, dir, to string) error {
-	if err := c.read(dir, func(*store.DB) error { return ctx.Err() }); err != nil { // as writing would create it
+	if err := c.read(dir, func(*store.DB) error { return ctx.Err() }); err != nil { // opening to write would create a missing database
 		return err
 	}
 	return c.write(dir, func(db *store.DB) error {

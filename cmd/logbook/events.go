@@ -26,7 +26,7 @@ type timeline struct {
 	about        string
 	types        []string
 	labels       string
-	since, until moment
+	since, until timeFlag
 	limit        uint
 	format       format
 }
@@ -89,7 +89,8 @@ func isOfKind(subject corev1.ObjectReference, kind string) bool {
 func (t *timeline) show(ctx context.Context, db *store.DB, q series.Query, wanted func(*corev1.Event) bool) error {
 	progress := t.startProgress("Reading")
 	events, err := readTimeline(ctx, db, q)
-	if progress.stop(); err != nil {
+	progress.stop()
+	if err != nil {
 		return err
 	}
 	events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return !wanted(e) })

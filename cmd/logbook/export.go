@@ -11,7 +11,7 @@ import (
 	"github.com/logbook/logbook/store/etcd"
 )
 
-type exporter struct {
+type exportOptions struct {
 	*console
 	selection selection
 	at        string
@@ -21,7 +21,7 @@ type exporter struct {
 }
 
 func exportCommand(c *console) *cobra.Command {
-	e := &exporter{console: c, format: asJSON}
+	e := &exportOptions{console: c, format: asJSON}
 	cmd := &cobra.Command{
 		Use:   "export DIR [RESOURCE[,RESOURCE...]]",
 		Short: "Print all objects as kubectl would save them",
@@ -54,7 +54,7 @@ their TTLs, to an etcd for an ordinary apiserver, and overwrites none.`,
 	return cmd
 }
 
-func (e *exporter) export(ctx context.Context, db *store.DB, args []string) error {
+func (e *exportOptions) export(ctx context.Context, db *store.DB, args []string) error {
 	q := e.selection.query(args)
 	q.At = e.at
 	if len(args) == 0 {
@@ -69,13 +69,14 @@ func (e *exporter) export(ctx context.Context, db *store.DB, args []string) erro
 	}
 	progress := e.startProgress("Exporting")
 	defer progress.stop()
-	return printList(e.console, e.format, contents(counting(dynamic.Objects(ctx, db, q), progress)))
+	return printList(e.console, e.format, objectMaps(counting(dynamic.Objects(ctx, db, q), progress)))
 }
 
-func (e *exporter) exportToEtcd(ctx context.Context, db *store.DB, to etcd.Config) error {
+func (e *exportOptions) exportToEtcd(ctx context.Context, db *store.DB, to etcd.Config) error {
 	progress := e.startProgress("Exporting")
 	objects, err := etcd.Export(ctx, db, to)
-	if progress.stop(); err != nil {
+	progress.stop()
+	if err != nil {
 		return err
 	}
 	e.say("Exported %s to %s on etcd. They have new versions, so restart the clients.", counted(int64(objects), "object"), to.Prefix)

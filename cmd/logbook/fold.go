@@ -12,14 +12,14 @@ import (
 	"github.com/logbook/logbook/store/series"
 )
 
-type folder struct {
+type foldOptions struct {
 	*console
 	expiry expiry
 	ttl    time.Duration
 }
 
 func foldCommand(c *console) *cobra.Command {
-	f := &folder{console: c}
+	f := &foldOptions{console: c}
 	cmd := &cobra.Command{
 		Use:   "fold DIR",
 		Short: "Merge the Events that are one series",
@@ -35,11 +35,11 @@ one series, so leave folding to a program that has its own.`,
 	return cmd
 }
 
-func (f *folder) fold(ctx context.Context, dir string) error {
+func (f *foldOptions) fold(ctx context.Context, dir string) error {
 	if f.ttl < 0 {
 		return usagef("--ttl must be positive")
 	}
-	config := series.Config{Budget: math.MaxInt64} // or it might evict
+	config := series.Config{Budget: math.MaxInt64} // so that it evicts nothing
 	err := f.read(dir, func(db *store.DB) error {
 		r, err := findEvents(ctx, db)
 		if err != nil {

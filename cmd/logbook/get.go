@@ -16,7 +16,7 @@ import (
 	"github.com/logbook/logbook/store/dynamic"
 )
 
-type getter struct {
+type getOptions struct {
 	*console
 	selection selection
 	at        string
@@ -24,7 +24,7 @@ type getter struct {
 }
 
 func getCommand(c *console) *cobra.Command {
-	g := &getter{console: c}
+	g := &getOptions{console: c}
 	cmd := &cobra.Command{
 		Use:   "get DIR RESOURCE[,RESOURCE...] [NAME]",
 		Short: "Show objects, as they are or as they were",
@@ -44,7 +44,7 @@ would to kubectl; "logbook stats DIR" lists them.`,
 	return cmd
 }
 
-func (g *getter) get(ctx context.Context, db *store.DB, args []string) error {
+func (g *getOptions) get(ctx context.Context, db *store.DB, args []string) error {
 	q := g.selection.query(args)
 	q.At = g.at
 	namespaced, err := anyNamespaced(ctx, db, q.Resources)
@@ -70,10 +70,10 @@ func (g *getter) get(ctx context.Context, db *store.DB, args []string) error {
 	case isOneObject:
 		return forEach(objects, func(obj *unstructured.Unstructured) error { return g.printDocument(g.format, obj.Object) })
 	}
-	return printList(g.console, g.format, contents(objects))
+	return printList(g.console, g.format, objectMaps(objects))
 }
 
-func (g *getter) printTable(objects iter.Seq2[*unstructured.Unstructured, error], q dynamic.Query, showNamespace bool) error {
+func (g *getOptions) printTable(objects iter.Seq2[*unstructured.Unstructured, error], q dynamic.Query, showNamespace bool) error {
 	shown := func(cells ...string) []string {
 		if showNamespace {
 			return cells

@@ -18,7 +18,7 @@ import (
 	"github.com/logbook/logbook/store/dynamic"
 )
 
-type historian struct {
+type historyOptions struct {
 	*console
 	namespace     string
 	managedFields bool
@@ -26,7 +26,7 @@ type historian struct {
 }
 
 func historyCommand(c *console) *cobra.Command {
-	h := &historian{console: c}
+	h := &historyOptions{console: c}
 	cmd := &cobra.Command{
 		Use:   "history DIR RESOURCE NAME",
 		Short: "Show how one object changed, as diffs",
@@ -49,7 +49,7 @@ diff. It works for a deleted object too. With -o each version is a watch event.`
 	return cmd
 }
 
-func (h *historian) show(ctx context.Context, db *store.DB, resource, name string) error {
+func (h *historyOptions) show(ctx context.Context, db *store.DB, resource, name string) error {
 	r, err := dynamic.Find(ctx, db, resource)
 	if err != nil {
 		return err
@@ -61,21 +61,21 @@ func (h *historian) show(ctx context.Context, db *store.DB, resource, name strin
 	return err
 }
 
-func (h *historian) print(history iter.Seq2[dynamic.Change, error]) error {
+func (h *historyOptions) print(history iter.Seq2[dynamic.Change, error]) error {
 	if h.format != asText {
 		return h.printWatchEvents(h.format, history)
 	}
-	begun := false
+	started := false
 	return forEach(history, func(change dynamic.Change) error {
-		if begun {
+		if started {
 			h.say("")
 		}
-		begun = true
+		started = true
 		return h.printChange(change)
 	})
 }
 
-func (h *historian) printChange(change dynamic.Change) error {
+func (h *historyOptions) printChange(change dynamic.Change) error {
 	remark := ""
 	if change.Type == watch.Modified && change.Previous == nil {
 		remark = " (older versions have been compacted)"
@@ -103,7 +103,7 @@ func (h *historian) printChange(change dynamic.Change) error {
 }
 
 // diffable returns the YAML of obj, less what changes with every write.
-func (h *historian) diffable(obj *unstructured.Unstructured) (string, error) {
+func (h *historyOptions) diffable(obj *unstructured.Unstructured) (string, error) {
 	if obj == nil {
 		return "", nil
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/logbook/logbook/store/dynamic"
 )
 
-// forever stands in where an option cannot be turned off.
+// forever is the duration for a retention or TTL that cannot be turned off.
 const forever = 100 * 365 * 24 * time.Hour
 
 // read opens an existing database for use, and leaves its directory as it is.
@@ -25,8 +25,8 @@ func (c *console) read(dir string, use func(*store.DB) error) error {
 	return c.open(dir, use, store.ReadOnly())
 }
 
-// write opens a database for use, creating it if need be. The options of its
-// program are not stored, so these are the ones that never compact or refuse.
+// write opens a database for use, creating it if need be. The options of the
+// program that made it are not stored, so it uses ones that never compact history or refuse a write.
 func (c *console) write(dir string, use func(*store.DB) error, more ...store.Option) error {
 	const largestObject = 32 << 20
 	options := []store.Option{store.WithRetention(forever), store.WithSizeLimit(math.MaxInt64), store.WithObjectLimit(largestObject), store.AllowBackup()}
@@ -46,8 +46,8 @@ func (c *console) open(dir string, use func(*store.DB) error, options ...store.O
 	return explainVersion(db, use(db))
 }
 
-// explainAbsence rewords the failure to open what is no database. It points to one
-// just below dir, where a server keeps its own.
+// explainAbsence rewords the error for a dir that holds no database. If a
+// subdirectory holds one, as in a server's data directory, it names that.
 func explainAbsence(dir string, err error) error {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return usagef("%s is a file, and a database is a directory", dir)

@@ -65,7 +65,7 @@ func (c *console) printDocument(f format, value any) error {
 // printList prints items as kubectl's List, without holding them all. After an
 // error it leaves JSON unclosed, so that it cannot pass for the whole.
 func printList[T any](c *console, f format, items iter.Seq2[T, error]) error {
-	layout, begun := listLayouts[f], false
+	layout, started := listLayouts[f], false
 	for item, err := range items {
 		if err != nil {
 			return err
@@ -79,14 +79,14 @@ func printList[T any](c *console, f format, items iter.Seq2[T, error]) error {
 			return err
 		}
 		before := layout.between
-		if !begun {
-			before, begun = layout.head, true
+		if !started {
+			before, started = layout.head, true
 		}
 		if _, err := fmt.Fprintf(c.out, "%s%s%s", before, layout.indent, bytes.TrimSuffix(text, []byte("\n"))); err != nil {
 			return err
 		}
 	}
-	if begun {
+	if started {
 		_, err := c.out.WriteString(layout.tail)
 		return err
 	}
@@ -134,7 +134,7 @@ func hasReplacedBytes(text []byte) bool {
 // printableYAML converts one line of printable JSON. The library cannot be made
 // to escape bidi controls, so a value that has any stays JSON, which is YAML too.
 func printableYAML(line []byte) []byte {
-	if text, err := yaml.JSONToYAML(line); err == nil && !bytes.ContainsFunc(text, steersBeyondLines) {
+	if text, err := yaml.JSONToYAML(line); err == nil && !bytes.ContainsFunc(text, isTerminalControlExceptNewline) {
 		return text
 	}
 	if item, inList := bytes.CutPrefix(line, []byte("[")); inList {

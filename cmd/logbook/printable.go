@@ -9,26 +9,26 @@ import (
 	"unicode/utf8"
 )
 
-// steers reports whether a terminal acts on r, or reorders text for it.
-func steers(r rune) bool {
+// isTerminalControl reports whether a terminal acts on r, or reorders text for it.
+func isTerminalControl(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// steersBeyondLines is for text that is meant to have several lines.
-func steersBeyondLines(r rune) bool {
-	return r != '\n' && steers(r)
+// isTerminalControlExceptNewline is for text that is meant to have several lines.
+func isTerminalControlExceptNewline(r rune) bool {
+	return r != '\n' && isTerminalControl(r)
 }
 
-// printable writes what would steer a terminal, and what is not UTF-8, as Go's escapes.
+// printable writes terminal controls, and what is not UTF-8, as Go's escapes.
 func printable(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, steers) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, isTerminalControl) {
 		return text
 	}
 	var safe strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		char := text[:size]
-		if steers(r) || !utf8.ValidString(char) {
+		if isTerminalControl(r) || !utf8.ValidString(char) {
 			char = strings.Trim(strconv.QuoteToASCII(char), `"`)
 		}
 		safe.WriteString(char)
@@ -40,7 +40,7 @@ func printable(text string) string {
 // printableJSON escapes what encoding/json leaves raw. That can only be inside
 // a string, so the value stays the same. Noncharacters go too, as YAML forbids them.
 func printableJSON(text []byte) []byte {
-	needsEscape := func(r rune) bool { return steersBeyondLines(r) || r == 0xfffe || r == 0xffff }
+	needsEscape := func(r rune) bool { return isTerminalControlExceptNewline(r) || r == 0xfffe || r == 0xffff }
 	var safe []byte
 	for {
 		i := bytes.IndexFunc(text, needsEscape)

@@ -24,7 +24,7 @@ func TestPrintable(t *testing.T) {
 	assert.Equal(t, `é 日本 \x1b[2J\n\u009b\u202e\xff`+"\ufffd", printable("é 日本 \x1b[2J\n\u009b\u202e\xff\ufffd"))
 }
 
-func TestStoredTextNeverSteersTheTerminal(t *testing.T) {
+func TestStoredTextNeverControlsTheTerminal(t *testing.T) {
 	const name = "a" + controls
 	dir := build(t, func(db *store.DB) {
 		e := event(name, name, name, name, longAgo)

@@ -54,7 +54,7 @@ func TestReading(t *testing.T) {
 
 func TestStats(t *testing.T) {
 	dir := fixture(t)
-	var f figures
+	var f statsDocument
 	require.NoError(t, json.Unmarshal([]byte(logbook(t, "stats", dir, "-o", "json")), &f))
 	assert.Equal(t, "1 10 6 3", fmt.Sprint(f.Floor, f.Version, f.Objects, len(f.Resources)))
 

@@ -38,7 +38,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetErr(c)
 
 	cmd, err := root.ExecuteContextC(ctx)
-	if err = cmp.Or(err, c.out.Flush()); err == nil {
+	err = cmp.Or(err, c.out.Flush())
+	if err == nil {
 		return 0
 	}
 	if errors.Is(err, context.Canceled) {
@@ -91,7 +92,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// arguments wants from least to most of them, and none empty, as an unset shell variable leaves it.
+// arguments checks their number. It refuses an empty one, which usually comes from an unset shell variable.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {

@@ -24,7 +24,8 @@ func atLeastOne[T any](items iter.Seq2[T, error], otherwise error) iter.Seq2[T, 
 	return func(yield func(T, error) bool) {
 		empty := true
 		for item, err := range items {
-			if empty = false; !yield(item, err) {
+			empty = false
+			if !yield(item, err) {
 				return
 			}
 		}
@@ -39,7 +40,8 @@ func atLeastOne[T any](items iter.Seq2[T, error], otherwise error) iter.Seq2[T, 
 func counting[T any](items iter.Seq2[T, error], p *progress) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for item, err := range items {
-			if p.objects.Add(1); !yield(item, err) {
+			p.objects.Add(1)
+			if !yield(item, err) {
 				return
 			}
 		}
@@ -56,8 +58,8 @@ func withoutErrors[T any](items []T) iter.Seq2[T, error] {
 	}
 }
 
-// contents are what to marshal, as an object's own marshaler escapes HTML and is slower.
-func contents(objects iter.Seq2[*unstructured.Unstructured, error]) iter.Seq2[map[string]any, error] {
+// objectMaps yields what to marshal, as the marshaler of Unstructured escapes HTML and is slower.
+func objectMaps(objects iter.Seq2[*unstructured.Unstructured, error]) iter.Seq2[map[string]any, error] {
 	return func(yield func(map[string]any, error) bool) {
 		for obj, err := range objects {
 			if err != nil {

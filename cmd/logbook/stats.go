@@ -12,8 +12,8 @@ import (
 	"github.com/logbook/logbook/store/dynamic"
 )
 
-// figures are the stats that mean something for a database that was only just opened.
-type figures struct {
+// statsDocument is the stats that mean something for a database that was only just opened.
+type statsDocument struct {
 	Version      rv.Version         `json:"resourceVersion"`
 	Floor        rv.Version         `json:"floor"`
 	Objects      int64              `json:"objects"`
@@ -49,7 +49,7 @@ func (c *console) stats(ctx context.Context, db *store.DB, f format) error {
 	}
 	s := db.Stats()
 	if f != asText {
-		return c.printDocument(f, figures{s.Revision, s.Floor, s.Objects, s.LiveBytes, s.HistoryBytes, s.DiskBytes, append([]dynamic.Resource{}, resources...)})
+		return c.printDocument(f, statsDocument{s.Revision, s.Floor, s.Objects, s.LiveBytes, s.HistoryBytes, s.DiskBytes, append([]dynamic.Resource{}, resources...)})
 	}
 	c.say("Versions:  %v to %v", s.Floor, s.Revision)
 	c.say("Objects:   %d, in %s", s.Objects, sizeText(s.LiveBytes))
@@ -58,7 +58,7 @@ func (c *console) stats(ctx context.Context, db *store.DB, f format) error {
 
 	var rows [][]string
 	for _, r := range resources {
-		rows = append(rows, []string{r.String(), r.Kind, fmt.Sprint(r.Objects), sizeText(r.Bytes), remarks(r)})
+		rows = append(rows, []string{r.String(), r.Kind, fmt.Sprint(r.Objects), sizeText(r.Bytes), resourceNotes(r)})
 	}
 	if len(rows) > 0 {
 		c.say("")
@@ -67,7 +67,7 @@ func (c *console) stats(ctx context.Context, db *store.DB, f format) error {
 	return nil
 }
 
-func remarks(r dynamic.Resource) string {
+func resourceNotes(r dynamic.Resource) string {
 	all := []string{"namespaced"}
 	if r.ClusterScoped {
 		all[0] = "cluster-scoped"
@@ -84,15 +84,16 @@ func remarks(r dynamic.Resource) string {
 	return strings.Join(all, ", ")
 }
 
-// noteUncatalogued tells of the objects that no subcommand can show, as an import from etcd leaves them.
+// noteUncatalogued warns of objects that belong to no known resource, and so cannot
+// be shown. An import from etcd can leave such objects.
 func (c *console) noteUncatalogued(ctx context.Context, db *store.DB) error {
 	resources, err := dynamic.Resources(ctx, db)
-	left := db.Stats().Objects
+	uncatalogued := db.Stats().Objects
 	for _, r := range resources {
-		left -= r.Objects
+		uncatalogued -= r.Objects
 	}
-	if err == nil && left > 0 {
-		c.note("Warning: leaving out %s of resources that no program has opened in this database yet.", counted(left, "object"))
+	if err == nil && uncatalogued > 0 {
+		c.note("Warning: leaving out %s of resources that no program has opened in this database yet.", counted(uncatalogued, "object"))
 	}
 	return err
 }

@@ -55,7 +55,8 @@ func History(ctx context.Context, db *store.DB, resource, namespace, name string
 				return err
 			}
 			change, err := decodeChange(mvcc.Change{Record: oldest})
-			if found = true; err != nil || !yield(change) {
+			found = true
+			if err != nil || !yield(change) {
 				return err
 			}
 		}
@@ -70,21 +71,21 @@ func History(ctx context.Context, db *store.DB, resource, namespace, name string
 	})
 }
 
-// strand is the changes of one resource, stopped at the next.
-type strand struct {
+// changeCursor reads the changes of one resource.
+type changeCursor struct {
 	next mvcc.Change
 	pull func() (mvcc.Change, error, bool)
 }
 
-// advance leaves no record in next at the end.
-func (s *strand) advance() (err error) {
-	s.next, err, _ = s.pull()
+// advance reads the next change. At the end, next.Record is nil.
+func (c *changeCursor) advance() (err error) {
+	c.next, err, _ = c.pull()
 	return err
 }
 
-// changes merges the strands of all the resources, by revision.
+// changes merges the changes of all the resources, by revision.
 func (s *search) changes(ctx context.Context, after int64, yield func(Change) bool) error {
-	var strands []*strand
+	var cursors []*changeCursor
 	for _, p := range s.parts {
 		resource, err := s.records.Resource(ctx, p.KeyPrefix)
 		if err != nil {
@@ -92,17 +93,18 @@ func (s *search) changes(ctx context.Context, after int64, yield func(Change) bo
 		}
 		pull, stop := iter.Pull2(resource.Changes(ctx, p.scope, after, s.at))
 		defer stop()
-		added := &strand{pull: pull}
-		if err := added.advance(); err != nil {
+		cursor := &changeCursor{pull: pull}
+		if err := cursor.advance(); err != nil {
 			return err
 		}
-		strands = append(strands, added)
+		cursors = append(cursors, cursor)
 	}
 	for {
-		if strands = slices.DeleteFunc(strands, func(s *strand) bool { return s.next.Record == nil }); len(strands) == 0 {
+		cursors = slices.DeleteFunc(cursors, func(c *changeCursor) bool { return c.next.Record == nil })
+		if len(cursors) == 0 {
 			return nil
 		}
-		earliest := slices.MinFunc(strands, func(a, b *strand) int { return cmp.Compare(a.next.Rev, b.next.Rev) })
+		earliest := slices.MinFunc(cursors, func(a, b *changeCursor) int { return cmp.Compare(a.next.Rev, b.next.Rev) })
 		change, err := decodeChange(earliest.next)
 		if err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
-// CheckReport counts the versions of objects, live or in history, that [Check] met.
+// CheckReport counts the versions of objects, live or in history, that [Check] examined.
 type CheckReport struct {
 	Decoded int64
 	// Skipped are those that only their writer can read, such as encrypted ones.
@@ -34,17 +34,17 @@ func Check(ctx context.Context, db *store.DB) (CheckReport, error) {
 		}
 	}
 	if c.Unreadable > 0 {
-		return c.CheckReport, fmt.Errorf("%d of the stored versions cannot be decoded:\n%w", c.Unreadable, errors.Join(c.faults...))
+		return c.CheckReport, fmt.Errorf("%d of the stored versions cannot be decoded:\n%w", c.Unreadable, errors.Join(c.errs...))
 	}
 	return c.CheckReport, nil
 }
 
 type checker struct {
 	CheckReport
-	faults []error
+	errs []error
 }
 
-// checkResource meets each version once: it is the one at the floor, or a later change.
+// checkResource decodes each version once: first those at the floor, then each later change.
 func (c *checker) checkResource(ctx context.Context, records objects.Records, r Resource) error {
 	resource, err := records.Resource(ctx, r.KeyPrefix)
 	if err != nil {
@@ -69,15 +69,16 @@ func (c *checker) checkResource(ctx context.Context, records objects.Records, r 
 }
 
 func (c *checker) checkVersion(r Resource, stored *record.Record) {
-	const mostNamed = 10
+	const maxErrors = 10
 	switch _, err := objectIn(stored); {
 	case err == nil:
 		c.Decoded++
 	case r.Encrypted || errors.Is(err, errOpaque):
 		c.Skipped++
 	default:
-		if c.Unreadable++; c.Unreadable <= mostNamed {
-			c.faults = append(c.faults, err)
+		c.Unreadable++
+		if c.Unreadable <= maxErrors {
+			c.errs = append(c.errs, err)
 		}
 	}
 }

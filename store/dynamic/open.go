@@ -39,7 +39,7 @@ func Open(ctx context.Context, db *store.DB, name string) (*store.Collection[*un
 }
 
 // storedVersion returns the API version of the first object that can be read,
-// or failing that the usual one.
+// or v1 if there is none.
 func storedVersion(ctx context.Context, db *store.DB, r Resource) (string, error) {
 	d, err := inspect(ctx, db)
 	if err != nil {
@@ -58,7 +58,7 @@ func storedVersion(ctx context.Context, db *store.DB, r Resource) (string, error
 
 // anyVersion is the codec of a kind whose stored versions may be mixed.
 type anyVersion struct {
-	usual schema.GroupVersionKind
+	defaultKind schema.GroupVersionKind
 }
 
 func (anyVersion) Decode(data []byte) (*unstructured.Unstructured, error) {
@@ -67,11 +67,11 @@ func (anyVersion) Decode(data []byte) (*unstructured.Unstructured, error) {
 
 func (c anyVersion) Encode(obj *unstructured.Unstructured) ([]byte, error) {
 	obj = codec.WithOwnMeta(obj)
-	obj.SetAPIVersion(cmp.Or(obj.GetAPIVersion(), c.usual.GroupVersion().String()))
-	obj.SetKind(cmp.Or(obj.GetKind(), c.usual.Kind))
+	obj.SetAPIVersion(cmp.Or(obj.GetAPIVersion(), c.defaultKind.GroupVersion().String()))
+	obj.SetKind(cmp.Or(obj.GetKind(), c.defaultKind.Kind))
 	kind := obj.GroupVersionKind()
-	if kind.GroupKind() != c.usual.GroupKind() {
-		return nil, fmt.Errorf("the object is a %v, not a %v", kind.GroupKind(), c.usual.GroupKind())
+	if kind.GroupKind() != c.defaultKind.GroupKind() {
+		return nil, fmt.Errorf("the object is a %v, not a %v", kind.GroupKind(), c.defaultKind.GroupKind())
 	}
 	data, err := encode(obj)
 	if err == nil {

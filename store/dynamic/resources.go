@@ -70,7 +70,7 @@ type database struct {
 	store     *objects.Store
 	tasks     objects.Tasks
 	records   objects.Records
-	resources []Resource // not measured
+	resources []Resource // without the counts and TTL, which measure adds
 }
 
 func inspect(ctx context.Context, db *store.DB) (*database, error) {
@@ -99,7 +99,7 @@ func inspect(ctx context.Context, db *store.DB) (*database, error) {
 }
 
 func (d *database) measure(ctx context.Context, r *Resource) error {
-	now, lasting := d.tasks.Now().UnixMicro(), false
+	now, anyWithoutTTL := d.tasks.Now().UnixMicro(), false
 	for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 0) {
 		if err != nil {
 			return err
@@ -107,17 +107,17 @@ func (d *database) measure(ctx context.Context, r *Resource) error {
 		r.Objects++
 		r.Bytes += int64(len(stored.Value))
 		if stored.Expiry == 0 {
-			lasting = true
+			anyWithoutTTL = true
 			continue
 		}
 		if stored.Expiry <= now {
 			r.Overdue++
 		}
-		// A deadline is set a moment before the commit, hence the rounding.
+		// The expiry is computed just before the commit, hence the rounding.
 		lifetime := time.UnixMicro(stored.Expiry).Sub(time.UnixMicro(stored.Time))
 		r.TTL = max(r.TTL, (lifetime + time.Second - 1).Truncate(time.Second), time.Second)
 	}
-	if lasting {
+	if anyWithoutTTL {
 		r.TTL = 0
 	}
 	return nil
