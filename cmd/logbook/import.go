@@ -68,7 +68,8 @@ they are, with their versions and TTLs. DIR must then be new or empty.`,
 func (im *importer) importEtcd(ctx context.Context, from etcd.Config, dir string) error {
 	progress := im.startProgress("Importing")
 	objects, err := etcd.Import(ctx, from, dir)
-	if progress.stop(); err != nil {
+	progress.stop()
+	if err != nil {
 		return fmt.Errorf("nothing was imported: %w", err)
 	}
 	im.say("Imported %s from %s on etcd.", counted(int64(objects), "object"), from.Prefix)
@@ -89,14 +90,14 @@ func (im *importer) importFiles(ctx context.Context, dir string, files []string)
 		}
 	}
 
-	inVain := false
+	leftEmpty := false
 	err = im.write(dir, func(db *store.DB) error {
 		wasEmpty := isNew && db.Stats().Objects == 0
 		err := im.importInto(ctx, db, files)
-		inVain = wasEmpty && err != nil && !errors.Is(err, store.ErrUnknownOutcome)
+		leftEmpty = wasEmpty && err != nil && !errors.Is(err, store.ErrUnknownOutcome)
 		return err
 	})
-	if inVain {
+	if leftEmpty {
 		return errors.Join(err, removeDatabase(dir, isAbsent))
 	}
 	return err

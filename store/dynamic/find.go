@@ -36,7 +36,7 @@ func Find(ctx context.Context, db *store.DB, name string) (Resource, error) {
 // NamesOf returns, in lower case, what kubectl calls a kind: its plural, singular
 // and short names. The plural of a kind that is not built in is a guess.
 func NamesOf(kind schema.GroupKind) []string {
-	return namesIn(presumed(kind))
+	return namesIn(namesOrGuess(kind))
 }
 
 func namesIn(r metav1.APIResource) []string {

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +26,7 @@ func open(t *testing.T, options ...store.Option) *store.DB {
 	t.Helper()
 	db, err := store.OpenMemory(options...)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	storetest.Cleanup(t, db)
 	return db
 }
 

@@ -67,7 +67,7 @@ func Import(ctx context.Context, db *store.DB, entries iter.Seq2[Entry, error], 
 	}
 	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
 
-	im := &importer{database: d, options: options, batches: map[schema.GroupKind]*batch{}}
+	im := &importer{database: d, options: options, kinds: map[schema.GroupKind]*stagedKind{}}
 	if err := im.run(ctx, entries); err != nil {
 		return ImportReport{}, err
 	}
@@ -80,8 +80,8 @@ type importer struct {
 	options ImportOptions
 	report  ImportReport
 
-	items   []*item // in the order of the entries
-	batches map[schema.GroupKind]*batch
+	staged  []*stagedObject // in the order of the entries
+	kinds   map[schema.GroupKind]*stagedKind
 	defined definitions
 }
 

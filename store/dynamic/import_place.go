@@ -1,6 +1,7 @@
 package dynamic
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -8,41 +9,45 @@ import (
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
-// place gives each batch its resource, and returns the new ones by key prefix.
+// place gives each kind its resource, and returns the new ones by key prefix.
 func (im *importer) place() (map[string]catalogue.Description, error) {
 	added := map[string]catalogue.Description{}
-	for _, it := range im.items {
-		b := it.batch
-		if b.resource.KeyPrefix != "" {
+	for _, o := range im.staged {
+		k := o.kind
+		if k.resource.KeyPrefix != "" {
 			continue
 		}
-		var err error
-		if known := im.matching(func(r Resource) bool { return r.groupKind() == b.kind }); len(known) > 0 {
-			b.resource, err = choose(b.kind.String(), known)
-		} else if b.resource, err = im.newResource(b); err == nil {
-			added[b.resource.KeyPrefix] = b.resource.description()
-			im.resources = append(im.resources, b.resource)
-		}
-		if err == nil {
-			err = b.resource.checkPlain()
-		}
-		if err != nil {
-			return nil, it.fault(err)
+		if err := im.placeKind(k, added); err != nil {
+			return nil, o.wrap(err)
 		}
 	}
 	return added, nil
 }
 
-func (im *importer) newResource(b *batch) (Resource, error) {
-	names, isKnown := builtins()[b.kind]
-	if defined, isDefined := im.defined[b.kind]; isDefined && !isKnown {
+func (im *importer) placeKind(k *stagedKind, added map[string]catalogue.Description) (err error) {
+	if known := im.matching(func(r Resource) bool { return r.groupKind() == k.GroupKind }); len(known) > 0 {
+		k.resource, err = choose(k.String(), known)
+		return cmp.Or(err, k.resource.checkPlain())
+	}
+	k.resource, err = im.newResource(k)
+	if err != nil {
+		return err
+	}
+	added[k.resource.KeyPrefix] = k.resource.description()
+	im.resources = append(im.resources, k.resource)
+	return nil
+}
+
+func (im *importer) newResource(k *stagedKind) (Resource, error) {
+	names, isKnown := builtins()[k.GroupKind]
+	if defined, isDefined := im.defined[k.GroupKind]; isDefined && !isKnown {
 		names, isKnown = defined.APIResource, true
 	}
 	if !isKnown {
-		names = presumed(b.kind)
-		names.Namespaced = b.namespaced
+		names = namesOrGuess(k.GroupKind)
+		names.Namespaced = k.namespaced
 	}
-	r := Resource{Group: b.kind.Group, Version: b.version, Name: names.Name, Kind: b.kind.Kind, ClusterScoped: !names.Namespaced}
+	r := Resource{Group: k.Group, Version: k.version, Name: names.Name, Kind: k.Kind, ClusterScoped: !names.Namespaced}
 	if len(validation.IsDNS1123Label(r.Name)) > 0 || r.Group != "" && len(validation.IsDNS1123Subdomain(r.Group)) > 0 {
 		return r, badRequest("its plural %.64q must be a DNS label, and its group %.64q a DNS subdomain", r.Name, r.Group)
 	}
@@ -63,11 +68,11 @@ func (im *importer) newResource(b *batch) (Resource, error) {
 }
 
 // checkVersion keeps out an object that would fail every list of the resource's
-// owner. Only an apiserver converts, so only a CRD vouches for another version.
-func (im *importer) checkVersion(it *item) error {
-	r := it.batch.resource
-	if r.Version == "" || r.Version == it.version || slices.Contains(im.defined[it.batch.kind].versions, it.version) {
+// owner. Only an apiserver converts, so another version needs a CRD that lists it.
+func (im *importer) checkVersion(o *stagedObject) error {
+	r := o.kind.resource
+	if r.Version == "" || r.Version == o.version || slices.Contains(im.defined[o.kind.GroupKind].versions, o.version) {
 		return nil
 	}
-	return badRequest("it is of version %s, and the database keeps %v as %s: save it as that", it.version, r, r.Version)
+	return badRequest("it is of version %s, and the database keeps %v as %s: save it as that", o.version, r, r.Version)
 }

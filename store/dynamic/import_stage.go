@@ -12,24 +12,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// item is an entry that has been checked. It is kept as JSON, which takes a
+// stagedObject is an entry that has been checked. It is kept as JSON, which takes a
 // fraction of the memory.
-type item struct {
-	batch                    *batch
+type stagedObject struct {
+	kind                     *stagedKind
 	version, namespace, name string
 	data                     []byte
-	identified               bool // it has a UID and a creation time
+	hasUIDAndTime            bool
 	deleted                  bool
 	position                 string
 }
 
-func (it *item) fault(err error) error {
-	return fmt.Errorf("%s: %s %.64q: %w", it.position, it.batch.kind.Kind, it.name, err)
+func (o *stagedObject) wrap(err error) error {
+	return fmt.Errorf("%s: %s %.64q: %w", o.position, o.kind.Kind, o.name, err)
 }
 
-// batch is what the items of one kind have in common.
-type batch struct {
-	kind       schema.GroupKind
+// stagedKind is what the objects of one kind have in common.
+type stagedKind struct {
+	schema.GroupKind
 	version    string // empty if they differ
 	namespaced bool   // one of them has a namespace
 	warned     bool   // of unknown fields
@@ -42,7 +42,7 @@ func (im *importer) stage(ctx context.Context, entries iter.Seq2[Entry, error]) 
 			return err
 		}
 		if entry.Position == "" {
-			entry.Position = fmt.Sprint("entry ", len(im.items)+1)
+			entry.Position = fmt.Sprint("entry ", len(im.staged)+1)
 		}
 		if entry.Object == nil || entry.Object.GetKind() == "" || entry.Object.GroupVersionKind().Version == "" {
 			return badRequest("%s: the object needs an apiVersion and a kind", entry.Position)
@@ -87,16 +87,16 @@ func (im *importer) stageEntry(entry Entry) error {
 		}
 	}
 
-	b := im.batchFor(obj)
-	if unknownField != nil && !b.warned {
-		b.warned = true
+	k := im.stageKind(obj)
+	if unknownField != nil && !k.warned {
+		k.warned = true
 		im.warn("%s: %s %.64q has the %v. Such fields are stored, but a typed reader ignores them, and drops them if it writes the object",
 			entry.Position, obj.GetKind(), obj.GetName(), unknownField)
 	}
-	im.items = append(im.items, &item{
-		batch: b, version: obj.GroupVersionKind().Version, namespace: obj.GetNamespace(), name: obj.GetName(), data: data,
-		identified: obj.GetUID() != "" && !obj.GetCreationTimestamp().Time.IsZero(),
-		deleted:    entry.Deleted && !im.options.KeepDeleted, position: entry.Position,
+	im.staged = append(im.staged, &stagedObject{
+		kind: k, version: obj.GroupVersionKind().Version, namespace: obj.GetNamespace(), name: obj.GetName(), data: data,
+		hasUIDAndTime: obj.GetUID() != "" && !obj.GetCreationTimestamp().Time.IsZero(),
+		deleted:       entry.Deleted && !im.options.KeepDeleted, position: entry.Position,
 	})
 	return nil
 }
@@ -117,16 +117,16 @@ func (im *importer) keepsV1EventsApart() bool {
 	return len(im.matching(func(r Resource) bool { return r.groupKind() == v1EventKind && r.KeyPrefix == r.defaultPrefix() })) > 0
 }
 
-func (im *importer) batchFor(obj *unstructured.Unstructured) *batch {
+func (im *importer) stageKind(obj *unstructured.Unstructured) *stagedKind {
 	kind := obj.GroupVersionKind()
-	b := im.batches[kind.GroupKind()]
-	if b == nil {
-		b = &batch{kind: kind.GroupKind(), version: kind.Version}
-		im.batches[b.kind] = b
+	k := im.kinds[kind.GroupKind()]
+	if k == nil {
+		k = &stagedKind{GroupKind: kind.GroupKind(), version: kind.Version}
+		im.kinds[k.GroupKind] = k
 	}
-	if b.version != kind.Version {
-		b.version = ""
+	if k.version != kind.Version {
+		k.version = ""
 	}
-	b.namespaced = b.namespaced || obj.GetNamespace() != ""
-	return b
+	k.namespaced = k.namespaced || obj.GetNamespace() != ""
+	return k
 }

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
 	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,13 +38,12 @@ var builtins = sync.OnceValue(func() map[schema.GroupKind]metav1.APIResource {
 	return byKind
 })
 
-// presumed returns the names of a built-in kind, and guesses those of any other.
-func presumed(kind schema.GroupKind) metav1.APIResource {
+// namesOrGuess returns the names of a built-in kind, and guesses those of any other.
+func namesOrGuess(kind schema.GroupKind) metav1.APIResource {
 	if r, ok := builtins()[kind]; ok {
 		return r
 	}
-	plural, singular := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
-	return metav1.APIResource{Name: plural.Resource, SingularName: singular.Resource}
+	return metav1.APIResource{Name: builtin.GuessPlural(kind.Kind), SingularName: strings.ToLower(kind.Kind)}
 }
 
 // definition is what a CRD says of its kind.

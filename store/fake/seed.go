@@ -51,8 +51,8 @@ func (c *Cluster) seed(sources []source) error {
 	defer c.inFlight.Done()
 	defer c.server.PauseCollection()() // an owner may come after what it owns
 
-	slices.SortStableFunc(entries, func(a, b manifest.Entry) int { return cmp.Compare(stage(a), stage(b)) })
-	owners := c.identify(entries)
+	slices.SortStableFunc(entries, func(a, b manifest.Entry) int { return cmp.Compare(creationOrder(a), creationOrder(b)) })
+	owners := c.assignUIDs(entries)
 	for _, entry := range entries {
 		if err := c.create(entry.Object, owners); err != nil {
 			return fmt.Errorf("seeding %s (%s %q): %w", entry.Position, entry.Object.GetKind(), entry.Object.GetName(), err)
@@ -61,7 +61,7 @@ func (c *Cluster) seed(sources []source) error {
 	return nil
 }
 
-func stage(entry manifest.Entry) int {
+func creationOrder(entry manifest.Entry) int {
 	return -slices.Index([]string{"Namespace", "CustomResourceDefinition.apiextensions.k8s.io"}, entry.Object.GroupVersionKind().GroupKind().String())
 }
 
@@ -70,8 +70,8 @@ type identity struct {
 	namespace, name string
 }
 
-// identify gives each object a UID, so that references can be filled in, in any order.
-func (c *Cluster) identify(entries []manifest.Entry) map[identity]types.UID {
+// assignUIDs gives each object a UID, so that references can be filled in, in any order.
+func (c *Cluster) assignUIDs(entries []manifest.Entry) map[identity]types.UID {
 	uids := map[identity]types.UID{}
 	for _, entry := range entries {
 		obj := entry.Object

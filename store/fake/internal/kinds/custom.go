@@ -6,16 +6,16 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/utils/lru"
+
+	"github.com/logbook/logbook/store/internal/kube/builtin"
 )
 
 // Definition is the kinds of one CRD, the stored version first.
@@ -118,23 +118,13 @@ func impliedSpec(kind schema.GroupKind, versions []crdv1.CustomResourceDefinitio
 		return version.CompareKubeAwareVersionStrings(b.Name, a.Name)
 	})
 	versions[0].Storage = true
-	plural, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
-	if singular := strings.ToLower(kind.Kind); hasAnySuffix(singular, "ay", "ey", "oy", "uy") {
-		plural.Resource = singular + "s" // the guess would be "gatewaies"
-	} else if hasAnySuffix(singular, "x", "ch", "sh") {
-		plural.Resource = singular + "es"
-	}
 	spec := &crdv1.CustomResourceDefinitionSpec{
 		Group: kind.Group, Scope: crdv1.NamespaceScoped, Versions: versions,
-		Names: crdv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural.Resource},
+		Names: crdv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: builtin.GuessPlural(kind.Kind)},
 	}
 	if clusterScoped {
 		spec.Scope = crdv1.ClusterScoped
 	}
 	crdv1.SetDefaults_CustomResourceDefinitionSpec(spec)
 	return spec
-}
-
-func hasAnySuffix(text string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
 }
