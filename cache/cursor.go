@@ -14,6 +14,8 @@ const (
 	notParked = -1
 	// scanLimit keeps a read on a rare topic from holding up the publisher.
 	scanLimit = 1024
+	// readBytes keeps a reader that stalls from holding on to much that the ring has dropped.
+	readBytes = 1 << 20
 )
 
 // Cursor is one reader's place in a ring. The reader waits on [Cursor.Ready],
@@ -52,7 +54,8 @@ func (c *Cursor[T]) Ready() <-chan struct{} {
 }
 
 // Read copies the next values into buf and returns their number, which may be
-// zero. It never blocks. Its only error is [ErrBehind].
+// zero. It stops early once their sizes reach 1 MiB, and never blocks.
+// Its only error is [ErrBehind].
 func (c *Cursor[T]) Read(buf []T) (int, error) {
 	r := c.ring
 	r.mu.Lock()
@@ -64,13 +67,14 @@ func (c *Cursor[T]) Read(buf []T) (int, error) {
 	if c.position.Compare(r.base) < 0 {
 		return 0, ErrBehind
 	}
-	n := 0
+	n, bytes := 0, 0
 	start := r.firstAfter(c.position)
-	for i := start; i < min(r.count, start+scanLimit) && n < len(buf); i++ {
+	for i := start; i < min(r.count, start+scanLimit) && n < len(buf) && bytes < readBytes; i++ {
 		e := r.at(i)
 		if e.touches(c.topic.name) {
 			buf[n] = e.Value
 			n++
+			bytes += e.Size
 		}
 		c.position = e.Version
 	}

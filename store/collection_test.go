@@ -19,6 +19,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // Widget is a user's own cluster-scoped type.
@@ -158,7 +159,7 @@ func TestModifyHoldsNoLockAndReturnsTheCallersError(t *testing.T) {
 func TestLongListsKeepTheirSnapshotWhileTheLoopWrites(t *testing.T) {
 	for _, selector := range []string{"", "reason="} {
 		onBoth(t, func(t *testing.T, f *fixture) {
-			names := numbered(1500)
+			names := numbered(tier.Pick(100, 1500, 1500))
 			f.create(names...)
 			want := brief(f.list(options{}).Items...)
 
@@ -219,7 +220,8 @@ func TestAllStreamsInConstantMemory(t *testing.T) {
 	before, seen := heapBytes(), 0
 	for _, err := range f.events.All(t.Context(), "", options{}) {
 		require.NoError(t, err)
-		if seen++; seen == 20_000 {
+		seen++
+		if seen == 20_000 {
 			assert.Less(t, heapBytes()-before, int64(100<<10), "a pointer to each item alone would be 160 kB")
 		}
 	}
@@ -243,7 +245,7 @@ func TestDecodedObjectsStayWithinTheirBudgetAndDoNotPileUp(t *testing.T) {
 		return f.db.Stats().DecodedBytes
 	}
 	early := churn(5000)
-	assert.Less(t, churn(25_000), 2*early)
+	assert.Less(t, churn(tier.Pick(10_000, 15_000, 50_000)), 2*early)
 }
 
 func TestAReadThatNamesNoVersionStartsAgainIfCompactionOvertakesIt(t *testing.T) {
@@ -277,7 +279,8 @@ func TestAStalledReaderOfLargeOldVersionsHoldsFewOfThem(t *testing.T) {
 	before, seen := heapBytes(), 0
 	check := func(err error) {
 		require.NoError(t, err)
-		if seen++; seen%len(names) == 1 {
+		seen++
+		if seen%len(names) == 1 {
 			assert.Less(t, heapBytes()-before, int64(4<<20), "of 25 MB")
 		}
 	}

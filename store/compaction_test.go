@@ -13,6 +13,7 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 func TestHistoryIsKeptForFiveMinutesAndThenCompacted(t *testing.T) {
@@ -81,6 +82,7 @@ func TestTheVersionGoesOnAfterEverythingIsCompactedAway(t *testing.T) {
 }
 
 func TestTheFilesLevelOffUnderChurn(t *testing.T) {
+	tier.SkipIfShort(t)
 	f := onDisk(t)
 	names := numbered(20)
 	f.create(names...)

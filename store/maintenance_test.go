@@ -15,11 +15,13 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/log/disk"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 var databaseFiles = []string{"logbook.db", "journal-0", "journal-1"}
 
 func TestShrinkLeavesAboutTheLiveSize(t *testing.T) {
+	tier.SkipIfShort(t)
 	f := onDisk(t)
 	for _, name := range numbered(200) {
 		e := newEvent("ns", name)

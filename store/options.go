@@ -57,9 +57,10 @@ func WithHistoryLimit(bytes int64) Option {
 }
 
 // WithSizeLimit bounds live objects and history together. History is compacted
-// early once it takes three quarters of the room that live objects leave. At the
-// limit, creates and updates fail with [ErrFull]; deletes and compaction still
-// work. The default is 8 GiB.
+// early once it takes three quarters of the room that live objects leave. A write
+// that does not fit waits for history to be compacted, and for Events and archived
+// objects to be evicted. If that cannot make room it fails with [ErrFull]; deletes
+// and compaction still work. The default is 8 GiB.
 func WithSizeLimit(bytes int64) Option {
 	return option(func(c *objects.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes))
 }
@@ -103,7 +104,7 @@ type Clock interface {
 }
 
 // WithClock sets the time that timestamps, TTLs, retention, bookmarks and watch
-// timeouts go by.
+// timeouts go by. While it panics, writes fail.
 func WithClock(clock Clock) Option {
 	if clock == nil {
 		return option(nil, errors.New("WithClock needs a clock, not nil"))

@@ -46,7 +46,11 @@ func (c *Collection[T]) planCreate(read reader, obj T) (objects.Write, error) {
 		obj.SetUID(uuid.NewUUID())
 	}
 	if obj.GetCreationTimestamp().Time.IsZero() {
-		obj.SetCreationTimestamp(metav1.NewTime(c.store.Tasks().Now()))
+		now, err := c.store.Tasks().ReadClock()
+		if err != nil {
+			return objects.Write{}, err
+		}
+		obj.SetCreationTimestamp(metav1.NewTime(now))
 	}
 	return c.planPut(read.Context(), key, nil, obj)
 }

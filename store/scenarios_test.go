@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // Each test here is a fault that the users of some other store have met.
@@ -127,6 +128,7 @@ func TestAWatchFromAListMissesNothing(t *testing.T) {
 }
 
 func TestAnUnreadWatchBlocksNobodyAndLosesNothing(t *testing.T) {
+	tier.SkipIfShort(t)
 	onBoth(t, func(t *testing.T, f *fixture) {
 		w, names := f.watchFrom("1"), numbered(10_000)
 		f.create(names...)
@@ -268,10 +270,10 @@ func TestATTLKeepsItsDeadlineAcrossARestart(t *testing.T) {
 
 func TestPausedWatchersCatchUpAndSlowNobody(t *testing.T) {
 	f := inMemory(t, store.WithRing(1024, 1<<20))
-	names := numbered(5000)
+	names, watchers := numbered(tier.Pick(2000, 2500, 5000)), tier.Pick(20, 100, 1000)
 	var running, paused sync.WaitGroup
 	resume := make(chan struct{})
-	for i := range 1000 {
+	for i := range watchers {
 		w := f.watchFrom("1")
 		readAll := func() {
 			for _, name := range names {
@@ -291,5 +293,5 @@ func TestPausedWatchersCatchUpAndSlowNobody(t *testing.T) {
 	running.Wait() // so neither they nor the writer waited for the paused ones
 	close(resume)
 	paused.Wait()
-	assert.EqualValues(t, 1000, f.db.Stats().Watchers)
+	assert.EqualValues(t, watchers, f.db.Stats().Watchers)
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
 
+	"github.com/logbook/logbook/store/internal/kube/selectors"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/secondary"
@@ -36,19 +37,19 @@ func (c *Collection[T]) parseSelectors(opts metav1.ListOptions) (labels.Selector
 		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf(format, args...))
 	}
 	if opts.ShardSelector != "" {
-		return refuse("shardSelector %q is not supported by a collection: leave it empty", opts.ShardSelector)
+		return refuse("shardSelector %.64q is not supported by a collection: leave it empty", opts.ShardSelector)
 	}
-	byLabel, err := labels.Parse(opts.LabelSelector)
+	byLabel, err := selectors.ParseLabels(opts.LabelSelector)
 	if err != nil {
-		return refuse("invalid labelSelector %q: %v", opts.LabelSelector, err)
+		return nil, nil, err
 	}
-	byField, err := fields.ParseSelector(opts.FieldSelector)
+	byField, err := selectors.ParseFields(opts.FieldSelector)
 	if err != nil {
-		return refuse("invalid fieldSelector %q: write each term as field=value or field!=value", opts.FieldSelector)
+		return nil, nil, err
 	}
 	for _, requirement := range byField.Requirements() {
 		if c.resource.Fields[requirement.Field] == nil {
-			return refuse("field label not supported: %q; %s have %s", requirement.Field, c.resource.Name, c.resource.fieldNames())
+			return refuse("field label not supported: %.256q; %s have %s", requirement.Field, c.resource.Name, c.resource.fieldNames())
 		}
 	}
 	return byLabel, byField, nil

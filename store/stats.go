@@ -39,6 +39,10 @@ type Stats struct {
 	LargestBatch int64
 	// SyncTime is the total time spent making batches durable.
 	SyncTime time.Duration
+
+	// BackgroundFailures counts the failures of work that has no caller, such as
+	// compaction, indexing, a recorder or a mirror. Each is also logged: see [WithLogger].
+	BackgroundFailures int64
 }
 
 // Stats returns the current figures. It works on a closed DB too.
@@ -59,5 +63,7 @@ func (db *DB) Stats() Stats {
 		Batches:      s.Groups,
 		LargestBatch: s.LargestGroup,
 		SyncTime:     s.SyncTime,
+
+		BackgroundFailures: s.BackgroundFailures,
 	}
 }

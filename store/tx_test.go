@@ -45,9 +45,9 @@ func TestATransactionSpansCollectionsAndReadsItsOwnWrites(t *testing.T) {
 
 func TestATransactionRunsAgainIfWhatItReadHasChanged(t *testing.T) {
 	for name, interfere := range map[string]func(*fixture){
-		"an object it read is updated":    func(f *fixture) { f.update("read") },
-		"an object it missed is created":  func(f *fixture) { f.create("absent") },
-		"its snapshot has been compacted": func(f *fixture) { f.compact(f.create("unrelated")) },
+		"an object it read is updated":            func(f *fixture) { f.update("read") },
+		"an object it missed is created":          func(f *fixture) { f.create("absent") },
+		"the same, and its snapshot is compacted": func(f *fixture) { f.compact(f.update("read")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, runs := inMemory(t), 0
@@ -55,7 +55,8 @@ func TestATransactionRunsAgainIfWhatItReadHasChanged(t *testing.T) {
 			require.NoError(t, f.db.Transact(t.Context(), func(tx *store.Tx) error {
 				_, _ = f.events.In(tx).Get("ns", "read")
 				_, _ = f.events.In(tx).Get("ns", "absent")
-				if runs++; runs == 1 {
+				runs++
+				if runs == 1 {
 					interfere(f)
 				}
 				_, err := f.events.In(tx).Create(newEvent("ns", "written"))

@@ -47,6 +47,7 @@ func metricsOf(s store.Stats) []prometheus.Metric {
 		counter("transactions_total", "The commits that changed something.", s.Transactions),
 		counter("batches_total", "The groups in which transactions were committed, with one sync each.", s.Batches),
 		counter("sync_seconds_total", "The time spent making batches durable.", s.SyncTime.Seconds()),
+		counter("background_failures_total", "The failures of background work, each of which is also logged.", s.BackgroundFailures),
 	}
 }
 

@@ -71,6 +71,7 @@ func TestEveryFigureIsAMetric(t *testing.T) {
 		"logbook_transactions_total":         float64(s.Transactions),
 		"logbook_batches_total":              float64(s.Batches),
 		"logbook_sync_seconds_total":         s.SyncTime.Seconds(),
+		"logbook_background_failures_total":  float64(s.BackgroundFailures),
 	}, values)
 	assert.Len(t, values, reflect.TypeFor[store.Stats]().NumField())
 }

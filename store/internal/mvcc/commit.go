@@ -2,7 +2,10 @@ package mvcc
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
@@ -32,7 +35,34 @@ func (e *Engine) Commit(ctx context.Context, txn Txn) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	r := &request{txn: txn, cost: cost}
+	if err := e.expirer.throttle(ctx, cost.expiring); err != nil {
+		return 0, err
+	}
+	for {
+		rev, err := e.submit(ctx, &request{txn: txn, cost: cost})
+		if !errors.Is(err, errOverSizeLimit) {
+			return rev, err
+		}
+		if err := e.makeRoom(ctx, e.footprintOf(cost)); err != nil {
+			return 0, withKnownOutcome(err)
+		}
+	}
+}
+
+// withKnownOutcome is for a failure to make room: whatever became of that work, the write itself was not stored.
+func withKnownOutcome(err error) error {
+	if errors.Is(err, errs.ErrUnknownOutcome) {
+		return errs.Unavailable(errors.New("the write was not stored, as no room could be made for it: " + err.Error()))
+	}
+	return err
+}
+
+func (e *Engine) footprintOf(c cost) int64 {
+	return e.footprint(int64(c.writes), int64(c.bytes))
+}
+
+// submit commits r as the committer, or has the committer do it.
+func (e *Engine) submit(ctx context.Context, r *request) (int64, error) {
 	isCommitter, err := e.queue.join(r, e.config.QueueLimit)
 	if err != nil {
 		return 0, err
@@ -90,12 +120,26 @@ func (e *Engine) commitQueued(group []*request) {
 }
 
 func (e *Engine) commitGroup(requests []*request) {
+	defer e.containPanic(requests)
 	b := e.buildGroup(requests)
 	if err := e.appendToLog(b); err != nil {
 		failAll(requests, err)
 	} else if b.writingTxns > 0 {
 		e.applyAndPublish(b.group)
 	}
+}
+
+// containPanic is deferred around a commit, so that the role of committer is
+// always passed on. The index may be behind the log then, so all writing stops.
+func (e *Engine) containPanic(requests []*request) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	err := fmt.Errorf("a commit panicked: %v", cause)
+	e.failure.Store(new(errs.Unavailable(fmt.Errorf("writes are refused until the database is reopened: %w", err))))
+	failAll(requests, errs.UnknownOutcome(err))
+	e.tasks.Reporter().Error("the database refuses writes until it is reopened", err, "stack", string(debug.Stack()))
 }
 
 func (e *Engine) appendToLog(b groupBuilder) error {
@@ -144,8 +188,8 @@ func (e *Engine) apply(g *record.Group) (touched []*Resource) {
 		e.meta.Apply(m)
 	}
 	e.state = g.State
-	if e.index.Totals().HistoryBytes > e.historyLimit() {
-		e.compactor.overLimit.Raise()
+	if !e.historyFits(e.index.Totals(), e.historyLimits(0)) {
+		e.compactor.wake.Raise()
 	}
 	return touched
 }

@@ -3,7 +3,7 @@ package mvcc
 import (
 	"context"
 	"slices"
-	"time"
+	"sync/atomic"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
@@ -18,8 +18,9 @@ const (
 )
 
 type compactor struct {
-	overLimit notify.Signal // a limit on size has been reached
-	running   chan struct{} // a lock that a context can give up on; held during a round
+	wake    notify.Signal // history has passed a limit, or the clock has gone back
+	dueAt   atomic.Int64  // the next check of age, in Unix microseconds
+	running chan struct{} // a lock that a context can give up on; held during a round
 }
 
 // pause waits for the round under way, and keeps the next from starting.
@@ -47,7 +48,7 @@ func (e *Engine) Compact(ctx context.Context, rev int64) error {
 	if head := e.State().Head; rev > head {
 		return errs.TooNew(rev, head)
 	}
-	if _, err := e.Commit(ctx, Txn{floor: rev}); err != nil {
+	if _, err := e.Commit(ctx, Txn{floor: rev, urgent: true}); err != nil {
 		return err
 	}
 	return e.free(ctx)
@@ -101,70 +102,4 @@ func stepLength(sorted []int64) (n int) {
 		}
 	}
 	return n
-}
-
-func (e *Engine) compactionInterval() time.Duration {
-	return min(max(e.config.Retention/5, 10*time.Millisecond), time.Minute)
-}
-
-// compactInBackground does not compact at once, so that watchers have time to
-// resume after a long stop.
-func (e *Engine) compactInBackground(ctx context.Context, first time.Time) {
-	timer, overLimit := e.tasks.At(first), e.compactor.overLimit
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-overLimit:
-		case <-timer:
-			timer, overLimit = e.tasks.After(e.compactionInterval()), e.compactor.overLimit
-		}
-		if err := e.compactDue(ctx); err != nil {
-			if e.CheckWritable(ctx) != nil {
-				return
-			}
-			e.tasks.Reporter().Warn("compaction failed; it will be retried", err)
-			overLimit = nil // until the timer, or each write would set off another failure
-		}
-	}
-}
-
-// freeInBackground frees, in a read-only replica, what the others have compacted.
-func (e *Engine) freeInBackground(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-e.tasks.After(e.compactionInterval()):
-			_ = e.free(ctx) // it touches only memory, so only Close can make it fail
-		}
-	}
-}
-
-// historyLimit makes history give way before it fills the database, or one busy
-// resource would stop the writes of all. The caller holds mu.
-func (e *Engine) historyLimit() int64 {
-	room := max(e.config.SizeLimit-e.index.Totals().LiveBytes-e.meta.Bytes(), 0)
-	return min(e.config.HistoryLimit, room-room/4)
-}
-
-// compactDue frees the history that is too old or too much.
-func (e *Engine) compactDue(ctx context.Context) error {
-	cutoff := e.tasks.Now().Add(-e.config.Retention).UnixMicro()
-	for {
-		e.mu.RLock()
-		keep := e.historyLimit()
-		if e.index.Totals().HistoryBytes > keep {
-			keep -= keep / 4 // some room, or the next write would call for another round
-		}
-		floor := max(e.index.FloorFor(cutoff, keep, maxChangesPerRound), e.state.Floor)
-		_, due := e.index.Garbage(floor, 1)
-		e.mu.RUnlock()
-		if due == 0 {
-			return nil
-		}
-		if err := e.Compact(ctx, floor); err != nil {
-			return err
-		}
-	}
 }

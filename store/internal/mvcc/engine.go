@@ -8,6 +8,7 @@
 package mvcc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -45,6 +46,7 @@ type Engine struct {
 	published atomic.Int64
 
 	queue     queue
+	evictors  evictors
 	expirer   expirer
 	compactor compactor
 	counts    countCache
@@ -54,6 +56,7 @@ type Engine struct {
 	countScans  atomic.Int64
 	pinnedBytes atomic.Int64 // of the history that feeds have read and may still use
 
+	failure atomic.Pointer[error] // set by a panic in a commit
 	closing sync.Once
 }
 
@@ -68,7 +71,7 @@ func Open(commitLog log.Log, config Config) (*Engine, error) {
 		meta:      keyindex.NewMetadata(),
 		resources: map[string]*Resource{},
 		expirer:   expirer{sooner: notify.NewSignal()},
-		compactor: compactor{overLimit: notify.NewSignal(), running: make(chan struct{}, 1)},
+		compactor: compactor{wake: notify.NewSignal(), running: make(chan struct{}, 1)},
 	}
 	if err := e.load(); err != nil {
 		return nil, errors.Join(err, commitLog.Close())
@@ -103,7 +106,7 @@ func (e *Engine) startBackgroundWork() error {
 	}
 	switch {
 	case !e.config.ReadOnly:
-		first := e.tasks.Now().Add(e.compactionInterval())
+		first := e.scheduleCompaction() // now, as a test may step the clock as soon as Open returns
 		return errors.Join(start(func(ctx context.Context) { e.compactInBackground(ctx, first) }), start(e.expireInBackground))
 	case e.shared != nil:
 		return start(e.freeInBackground)
@@ -137,6 +140,14 @@ func (e *Engine) CheckWritable(ctx context.Context) error {
 	}
 	if e.config.ReadOnly {
 		return errs.ReadOnly()
+	}
+	return cmp.Or(e.lastingFailure(), e.tasks.ClockErr())
+}
+
+// lastingFailure returns why no write can succeed until the engine is reopened, or nil.
+func (e *Engine) lastingFailure() error {
+	if failure := e.failure.Load(); failure != nil {
+		return *failure
 	}
 	return e.log.Err()
 }

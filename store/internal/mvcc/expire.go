@@ -4,19 +4,25 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/base/notify"
 )
 
-// standbyDelay is how long a replica that has lost a race to expire something then
-// leaves expiry to the winner. If all raced each time, they would crowd out the writers.
-const standbyDelay = time.Second
-
-// expirer deletes records at their expiry.
+// expirer is the state of the goroutine that deletes records at their expiry.
 type expirer struct {
-	next   int64 // the expiry it is waiting for; guarded by Engine.mu
+	next   int64 // the expiry that it is waiting for; guarded by Engine.mu
 	sooner notify.Signal
+
+	// behind says that more is overdue than one transaction can delete. Writers
+	// of expiring objects then wait for their share, or they could outrun it for ever.
+	behind   atomic.Bool
+	mu       sync.Mutex
+	deleted  int64 // so far
+	owed     int64 // what deleted must reach before the last waiting writer goes on
+	progress notify.Broadcast
 }
 
 func (x *expirer) wakeIfSooner(expiry int64) {
@@ -26,34 +32,75 @@ func (x *expirer) wakeIfSooner(expiry int64) {
 	}
 }
 
+// throttle lets a writer add so many expiring objects once twice as many have been deleted, or expiry has caught up.
+func (x *expirer) throttle(ctx context.Context, adding int) error {
+	if adding == 0 || !x.behind.Load() {
+		return nil
+	}
+	x.mu.Lock()
+	x.owed = max(x.owed, x.deleted) + 2*int64(adding)
+	target := x.owed
+	x.mu.Unlock()
+	for {
+		progress := x.progress.Next()
+		x.mu.Lock()
+		paid := x.deleted >= target || !x.behind.Load()
+		x.mu.Unlock()
+		if paid {
+			return nil
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (x *expirer) noteProgress(deleted int, behind bool) {
+	x.mu.Lock()
+	x.deleted += int64(deleted)
+	if !behind {
+		x.deleted = max(x.deleted, x.owed)
+	}
+	x.behind.Store(behind)
+	x.mu.Unlock()
+	x.progress.Notify()
+}
+
 func (e *Engine) expireInBackground(ctx context.Context) {
-	// Timers ignore a change of the wall clock, which expiries follow.
-	const longestWait, retryDelay = time.Minute, time.Second
-	var lag time.Duration
+	const (
+		retryDelay = time.Second
+		// A replica that has lost a race to expire something leaves expiry to the winner
+		// for this long. If all raced each time, they would crowd out the writers.
+		standbyDelay = time.Second
+	)
+	defer e.expirer.noteProgress(0, false)
+	var delay time.Duration
 	for {
 		now := e.tasks.Now()
-		txn, next := e.overdue(now.Add(-lag).UnixMicro())
-
+		txn, more := e.overdue(now.Add(-delay).UnixMicro())
 		var timer <-chan time.Time
-		switch {
-		case len(txn.Ops) > 0:
+		if len(txn.Ops) == 0 {
+			e.expirer.noteProgress(0, false)
+			timer = e.nextExpiry(now, delay)
+		} else {
 			_, err := e.Commit(ctx, txn)
-			if err == nil || errors.Is(err, ErrConflict) { // rewritten just in time, or deleted by another replica
-				lag = 0
-				if err != nil && e.shared != nil {
-					lag = standbyDelay
-				}
+			done := err == nil || errors.Is(err, ErrConflict) // rewritten just in time, or deleted by another replica
+			e.expirer.noteProgress(len(txn.Ops), more && done)
+			delay = 0
+			if err != nil && e.shared != nil {
+				delay = standbyDelay
+			}
+			if done {
 				continue
 			}
-			if e.CheckWritable(ctx) != nil {
+			if e.tasks.CheckOpen(ctx) != nil || e.lastingFailure() != nil {
 				return
 			}
 			e.tasks.Reporter().Warn("expired objects could not be deleted; it will be retried", err)
 			timer = e.tasks.At(now.Add(retryDelay))
-		case next != math.MaxInt64:
-			timer = e.tasks.At(time.UnixMicro(min(next, now.Add(longestWait).UnixMicro())).Add(lag))
 		}
-
 		select {
 		case <-ctx.Done():
 			return
@@ -63,22 +110,40 @@ func (e *Engine) expireInBackground(ctx context.Context) {
 	}
 }
 
-// overdue returns the deletion of some of what has expired, and the next expiry.
-func (e *Engine) overdue(now int64) (txn Txn, next int64) {
-	const batchSize, batchKeyBytes = 256, 256 << 10 // which any log has room for
+// overdue returns the deletion of some of what has expired, and whether there is more.
+func (e *Engine) overdue(now int64) (txn Txn, more bool) {
+	const maxKeyBytes = 256 << 10 // with maxGroupOps deletions, any log has room for that
+	txn = Txn{skipChanged: true, urgent: true}
 	keyBytes := 0
-	e.mu.Lock()
-	defer e.mu.Unlock()
-
-	next = math.MaxInt64
-	for r := range e.index.Expiring() {
-		keyBytes += len(r.Key)
-		if r.Expiry > now || len(txn.Ops) == batchSize || keyBytes > batchKeyBytes {
-			next = r.Expiry
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	for r, expiry := range e.index.Expiring() {
+		if expiry > now {
 			break
+		}
+		keyBytes += len(r.Key)
+		if len(txn.Ops) == maxGroupOps || keyBytes > maxKeyBytes {
+			return txn, true
 		}
 		txn.Ops = append(txn.Ops, Op{Action: Delete, Key: r.Key, Expect: r.Rev})
 	}
+	return txn, false
+}
+
+// nextExpiry returns a timer for so long after the next expiry, or nil if nothing
+// expires. From then on, a write with an earlier expiry wakes the expirer.
+func (e *Engine) nextExpiry(now time.Time, delay time.Duration) <-chan time.Time {
+	const longestWait = time.Minute // timers ignore a change of the wall clock, which expiries follow
+	next := int64(math.MaxInt64)
+	e.mu.Lock()
+	for _, expiry := range e.index.Expiring() {
+		next = expiry
+		break
+	}
 	e.expirer.next = next
-	return txn, next
+	e.mu.Unlock()
+	if next == math.MaxInt64 {
+		return nil
+	}
+	return e.tasks.At(time.UnixMicro(min(next, now.Add(longestWait).UnixMicro())).Add(delay))
 }

@@ -2,8 +2,9 @@ package mvcc
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
-	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
@@ -21,7 +22,13 @@ type groupBuilder struct {
 
 // buildGroup accepts or refuses each request in order, and numbers the changes of those accepted.
 func (e *Engine) buildGroup(requests []*request) groupBuilder {
-	b := groupBuilder{time: e.tasks.Now().UnixMicro()}
+	now, err := e.tasks.ReadClock()
+	if err := cmp.Or(e.lastingFailure(), err); err != nil {
+		failAll(requests, err)
+		return groupBuilder{}
+	}
+	b := groupBuilder{time: now.UnixMicro()}
+	e.wakeCompactorIfClockWentBack(b.time)
 	if len(requests) > 1 {
 		b.revs, b.meta = make(map[string]int64, len(requests)), map[string]record.Meta{}
 	}
@@ -30,38 +37,38 @@ func (e *Engine) buildGroup(requests []*request) groupBuilder {
 	defer e.mu.RUnlock()
 	b.group = &record.Group{State: e.state, Records: make([]*record.Record, 0, len(requests))}
 	b.group.Seq++
-	totals := e.index.Totals()
-	b.size = totals.LiveBytes + totals.HistoryBytes + e.meta.Bytes()
+	live, history := e.sizes()
+	b.size = live + history
 
 	for _, r := range requests {
 		r.rev, r.err = 0, nil // a shared log may have had it checked before
+		if r.txn.skipChanged {
+			r.txn.Ops = slices.DeleteFunc(r.txn.Ops, func(op Op) bool { return e.revisionOf(op.Key, &b) != op.Expect })
+		}
 		switch {
-		case !e.preconditionsMet(&r.txn, &b):
+		case r.txn.skipChanged && len(r.txn.Ops) == 0, !e.preconditionsMet(&r.txn, &b):
 			r.err = ErrConflict
-		case r.cost.grows && !r.txn.IgnoreSizeLimit && b.size+int64(r.cost.bytes) > e.config.SizeLimit:
-			r.err = errs.Full(b.size, int64(r.cost.bytes), e.config.SizeLimit)
-			e.compactor.overLimit.Raise()
+		case r.cost.grows && !r.txn.IgnoreSizeLimit && b.size+e.footprintOf(r.cost) > e.config.SizeLimit:
+			r.err = errOverSizeLimit
 		default:
 			b.add(r)
+			b.size += e.footprintOf(r.cost)
 		}
 	}
 	return b
 }
 
-// PreconditionsMet reports whether every key is now as txn expects.
-func (e *Engine) PreconditionsMet(txn Txn) bool {
+// PreconditionsMet reports whether every key is as txn expects at the head, which it returns.
+func (e *Engine) PreconditionsMet(txn Txn) (head int64, met bool) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return e.preconditionsMet(&txn, &groupBuilder{})
+	return e.state.Head, e.preconditionsMet(&txn, &groupBuilder{})
 }
 
 // preconditionsMet reports whether every key is as txn expects, after the group so far.
 func (e *Engine) preconditionsMet(txn *Txn, b *groupBuilder) bool {
 	for _, op := range txn.Ops {
-		rev, inGroup := b.revs[op.Key]
-		if !inGroup {
-			rev = e.index.Chain(op.Key).Live().Revision()
-		}
+		rev := e.revisionOf(op.Key, b)
 		if rev != op.Expect {
 			return false
 		}
@@ -76,6 +83,14 @@ func (e *Engine) preconditionsMet(txn *Txn, b *groupBuilder) bool {
 		}
 	}
 	return true
+}
+
+// revisionOf returns the revision of key after the group so far; 0 if it is absent.
+func (e *Engine) revisionOf(key string, b *groupBuilder) int64 {
+	if rev, inGroup := b.revs[key]; inGroup {
+		return rev
+	}
+	return e.index.Chain(key).Live().Revision()
 }
 
 func (b *groupBuilder) add(r *request) {
@@ -94,7 +109,6 @@ func (b *groupBuilder) add(r *request) {
 	if b.group.State != before || len(b.group.Meta) > metaBefore {
 		b.writingTxns++
 	}
-	b.size += int64(r.cost.bytes)
 	r.rev = b.group.Head
 }
 

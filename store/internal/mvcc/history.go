@@ -80,7 +80,7 @@ func (e *Engine) history(ctx context.Context, scope Scope, after, through int64)
 			prevRevs = append(prevRevs, r.PrevRev)
 		}
 	}
-	prevs, err := e.log.Read(prevRevs)
+	prevs, err := e.readPage(prevRevs)
 	if err != nil {
 		return nil, 0, e.expiredOr(err, after)
 	}
@@ -88,7 +88,9 @@ func (e *Engine) history(ctx context.Context, scope Scope, after, through int64)
 		switch {
 		case changes[i].PrevRev == 0:
 		case len(prevs) == 0: // the read stopped short, and so does the page
-			return changes[:i], changes[i].Rev - 1, nil
+			through := changes[i].Rev - 1
+			clear(changes[i:])
+			return changes[:i], through, nil
 		default:
 			changes[i].Prev, prevs = prevs[0], prevs[1:]
 		}

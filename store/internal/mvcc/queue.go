@@ -35,7 +35,7 @@ type queue struct {
 	capacity log.Capacity // of the log
 
 	mu      sync.Mutex
-	waiting []*request // in order of arrival; empty unless busy
+	waiting []*request // the urgent ones, then the rest in order of arrival; empty unless busy
 	bytes   int        // the sum of their cost.bytes
 	// busy says that a goroutine is the committer. It keeps the role until next
 	// returns nil, and must answer every request that it has taken.
@@ -56,12 +56,16 @@ func (q *queue) join(r *request, byteLimit int) (isCommitter bool, err error) {
 		q.busy = true
 		q.committer.Add(1)
 		return true, nil
-	case q.bytes+r.cost.bytes > byteLimit:
+	case q.bytes+r.cost.bytes > byteLimit && !r.txn.urgent:
 		return false, apierrors.NewTooManyRequests(fmt.Sprintf(
 			"%d bytes of writes are waiting to be stored, and the limit is %d: try again", q.bytes, byteLimit), 1)
 	}
 	r.done = make(chan struct{})
-	q.waiting = append(q.waiting, r)
+	if r.txn.urgent {
+		q.waiting = slices.Insert(q.waiting, 0, r)
+	} else {
+		q.waiting = append(q.waiting, r)
+	}
 	q.bytes += r.cost.bytes
 	return false, nil
 }

@@ -41,12 +41,15 @@ func (e *Engine) IsLive(key string, rev int64) bool {
 // GetAt yields the records that the keys had at rev, leaving out absent ones.
 func (e *Engine) GetAt(ctx context.Context, rev int64, keys ...string) iter.Seq2[*record.Record, error] {
 	return func(yield func(*record.Record, error) bool) {
-		c := chunk{rev: rev}
-		e.yieldChunk(ctx, &c, yield, func() {
-			for _, key := range keys {
-				c.add(e.index.Chain(key))
+		c, unread := chunk{rev: rev}, keys
+		collect := func() {
+			for room := true; room && len(unread) > 0; unread = unread[1:] {
+				room = c.add(e.index.Chain(unread[0]))
 			}
-		})
+		}
+		for more := true; more; {
+			more = e.yieldChunk(ctx, &c, yield, collect) && len(unread) > 0
+		}
 	}
 }
 
@@ -59,7 +62,7 @@ func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64,
 	return func(yield func(*record.Record, error) bool) {
 		c := chunk{rev: rev}
 		for from, size, more := start, want, true; more; size = min(2*size, chunkKeys) {
-			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walk(scope, from, size, c.add) }) {
+			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walkWhile(scope, from, size, c.add) }) {
 				return
 			}
 			if more && size == chunkKeys {
@@ -72,6 +75,14 @@ func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64,
 // walk visits the chains in scope among the next limit, and returns where to
 // go on. The caller holds mu.
 func (e *Engine) walk(scope Scope, start string, limit int, visit func(*keyindex.Chain)) (next string, more bool) {
+	return e.walkWhile(scope, start, limit, func(chain *keyindex.Chain) bool {
+		visit(chain)
+		return true
+	})
+}
+
+// walkWhile is walk that also stops after a visit that returns false.
+func (e *Engine) walkWhile(scope Scope, start string, limit int, visit func(*keyindex.Chain) bool) (next string, more bool) {
 	if scope.Single {
 		if start <= scope.Key && scope.Contains(scope.Key) {
 			visit(e.index.Chain(scope.Key))
@@ -83,35 +94,41 @@ func (e *Engine) walk(scope Scope, start string, limit int, visit func(*keyindex
 			return chain.Key(), true
 		}
 		limit--
-		if scope.Name == "" || scope.Contains(chain.Key()) {
-			visit(chain)
+		if (scope.Name == "" || scope.Contains(chain.Key())) && !visit(chain) {
+			limit = 0
 		}
 	}
 	return "", false
 }
 
-// chunk is some records of the snapshot at rev.
+// chunk is some records of the snapshot at rev. A reader who stalls keeps them
+// in memory even after compaction, so a chunk is bounded in bytes too.
 type chunk struct {
 	rev     int64
 	records []*record.Record // nil where the version is an old one, still to be read
 	oldRevs []int64
+	bytes   int // of records
 }
 
-func (c *chunk) add(chain *keyindex.Chain) {
+// add takes the chain's version at c.rev, and reports whether there is room for more.
+func (c *chunk) add(chain *keyindex.Chain) bool {
 	switch version := chain.At(c.rev); version {
 	case 0:
 	case chain.Live().Revision():
 		c.records = append(c.records, chain.Live())
+		c.bytes += chain.Live().Size()
 	default:
 		c.records = append(c.records, nil)
 		c.oldRevs = append(c.oldRevs, version)
 	}
+	return c.bytes < record.PageBytes
 }
 
 // yieldChunk empties c, runs collect on the index, and yields what that found,
 // reading old versions from the log as it comes to them. It reports whether to go on.
 func (e *Engine) yieldChunk(ctx context.Context, c *chunk, yield func(*record.Record, error) bool, collect func()) bool {
-	c.records, c.oldRevs = c.records[:0], c.oldRevs[:0]
+	clear(c.records)
+	c.records, c.oldRevs, c.bytes = c.records[:0], c.oldRevs[:0], 0
 	err := e.viewAt(ctx, c.rev, collect)
 	if err != nil {
 		yield(nil, err)
@@ -121,7 +138,7 @@ func (e *Engine) yieldChunk(ctx context.Context, c *chunk, yield func(*record.Re
 	unread := c.oldRevs
 	for _, r := range c.records {
 		if r == nil && len(old) == 0 {
-			old, err = e.log.Read(unread)
+			old, err = e.readPage(unread)
 			if err != nil {
 				yield(nil, e.expiredOr(err, c.rev))
 				return false
@@ -136,6 +153,21 @@ func (e *Engine) yieldChunk(ctx context.Context, c *chunk, yield func(*record.Re
 		}
 	}
 	return true
+}
+
+// readPage returns the first of the records at revs, up to [record.PageBytes]. A log
+// stops there only if it has to fetch them; it returns all that it has in memory.
+func (e *Engine) readPage(revs []int64) ([]*record.Record, error) {
+	records, err := e.log.Read(revs)
+	bytes := 0
+	for i, r := range records {
+		if bytes >= record.PageBytes {
+			clear(records[i:])
+			return records[:i], err
+		}
+		bytes += r.Size()
+	}
+	return records, err
 }
 
 // viewAt runs view with mu held, if the index can still answer for rev.

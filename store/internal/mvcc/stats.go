@@ -13,9 +13,10 @@ type Stats struct {
 	record.State
 	keyindex.Totals
 	CommitStats
-	DiskBytes  int64
-	RingMisses int64
-	CountScans int64
+	DiskBytes          int64
+	RingMisses         int64
+	CountScans         int64
+	BackgroundFailures int64
 }
 
 // CommitStats counts the groups committed since the engine was opened.
@@ -49,6 +50,7 @@ func (s *commitCounter) add(transactions int, syncTime time.Duration) {
 // Stats returns the current figures.
 func (e *Engine) Stats() Stats {
 	stats := Stats{CommitStats: e.commits.read(), DiskBytes: e.log.DiskBytes(), RingMisses: e.ringMisses.Load(), CountScans: e.countScans.Load()}
+	stats.BackgroundFailures = e.tasks.Reporter().Failures()
 
 	e.mu.RLock()
 	defer e.mu.RUnlock()

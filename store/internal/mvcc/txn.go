@@ -17,6 +17,10 @@ const (
 	MaxTxnBytes = 64 << 20
 	MaxKeyBytes = 4096
 
+	// freeMetaGrowth is how much existing metadata entries may grow in a full database.
+	// A deletion that also stores its position, as a mirror's does, must not be refused.
+	freeMetaGrowth = 1 << 10
+
 	// These keep the frame of a bulk transaction well within what the journal can express.
 	maxBulkOps   = 1 << 24
 	maxBulkBytes = 1 << 30
@@ -68,19 +72,23 @@ type Txn struct {
 	// Bulk lifts the bounds of a transaction, for an import. Other writers wait for all of it.
 	Bulk bool
 
-	floor int64 // if above the current one, the new floor
+	// These are for the engine's own upkeep.
+	floor       int64 // if above the current one, the new floor
+	skipChanged bool  // an Op whose key has changed is left out; it is a conflict only if all are
+	urgent      bool  // it goes to the front of the queue, however full
 }
 
 // cost is what a transaction asks of the limits.
 type cost struct {
-	ops    int
-	writes int
-	bytes  int
-	grows  bool // it stores a value, so the size limit applies
+	ops      int
+	writes   int
+	bytes    int
+	expiring int  // the puts that have an expiry
+	grows    bool // the size limit applies
 }
 
 func (c cost) plus(other cost) cost {
-	return cost{c.ops + other.ops, c.writes + other.writes, c.bytes + other.bytes, c.grows || other.grows}
+	return cost{c.ops + other.ops, c.writes + other.writes, c.bytes + other.bytes, c.expiring + other.expiring, c.grows || other.grows}
 }
 
 func (c cost) fits(capacity log.Capacity) bool {
@@ -105,7 +113,11 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 			return c, err
 		}
 		c = c.plus(cost{writes: 1, bytes: len(op.Key) + len(op.Value), grows: op.Action == Put})
+		if op.Expiry != 0 {
+			c.expiring++
+		}
 	}
+	metaGrowth := 0
 	for _, op := range t.Meta {
 		if !op.writes() {
 			continue
@@ -113,8 +125,10 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 		if err := metaKeys.add(op.Expect.Key); err != nil {
 			return c, err
 		}
-		c = c.plus(cost{writes: 1, bytes: len(op.Expect.Key) + len(op.Value), grows: len(op.Value) > 0})
+		c = c.plus(cost{writes: 1, bytes: len(op.Expect.Key) + len(op.Value), grows: len(op.Expect.Value) == 0})
+		metaGrowth += len(op.Value) - len(op.Expect.Value)
 	}
+	c.grows = c.grows || metaGrowth > freeMetaGrowth
 	return c, t.checkBounds(c, capacity)
 }
 

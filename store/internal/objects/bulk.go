@@ -30,3 +30,8 @@ func (s *Store) DeleteVersions(ctx context.Context, versions []Version) error {
 	_, err := s.engine.Commit(ctx, mvcc.Txn{Ops: ops})
 	return err
 }
+
+// AddEvictor lets a write that finds the database full make room through evictor.
+func (s *Store) AddEvictor(evictor mvcc.Evictor) {
+	s.engine.AddEvictor(evictor)
+}

@@ -69,6 +69,10 @@ func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
+	layout.Codec = guardedCodec{layout.Codec}
+	if layout.Transformer != nil {
+		layout.Transformer = guardedTransformer{layout.Transformer}
+	}
 	h := &Handle{Layout: layout, Resource: resource, store: s, catalogued: catalogued}
 	h.lifetime, h.cancel = context.WithCancel(context.Background())
 	h.cacheOwner, h.releaseCache = s.decoded.Acquire(layout.Decoding)

@@ -13,8 +13,9 @@ type Plan func(*Latest) (Write, error)
 
 // Latest gives a plan the current records.
 type Latest struct {
-	ctx    context.Context
-	engine *mvcc.Engine
+	ctx       context.Context
+	engine    *mvcc.Engine
+	contender contender
 	// The last read, on which the plan's answer rests.
 	key string
 	rev int64
@@ -27,6 +28,9 @@ func (l *Latest) Context() context.Context {
 
 // Read returns the record at key, or nil.
 func (l *Latest) Read(key string) (*record.Record, error) {
+	if _, err := l.contender.awaitTurnIfContended(l.ctx, key); err != nil {
+		return nil, err
+	}
 	r := l.engine.Peek(key)
 	l.key, l.rev = key, r.Revision()
 	return r, nil
@@ -37,16 +41,21 @@ func (l *Latest) Read(key string) (*record.Record, error) {
 // On a shared log the plan may read what another replica has since replaced. A
 // commit finds that out, so only an answer with no commit costs a look at the log.
 func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
+	read := &Latest{ctx: ctx, engine: s.engine, contender: contender{contention: &s.contention}}
+	defer read.contender.leave()
 	for caughtUp := false; ; {
 		if err := s.engine.CheckWritable(ctx); err != nil {
 			return Write{}, err
 		}
-		read := &Latest{ctx: ctx, engine: s.engine}
+		read.key = ""
 		w, err := plan(read)
 		if err == nil && w.Changes() {
 			err := s.commit(ctx, w)
 			if !errors.Is(err, mvcc.ErrConflict) {
 				return w, err
+			}
+			if err := read.contender.conflicted(ctx, w.Op.Key); err != nil {
+				return Write{}, err
 			}
 			continue
 		}

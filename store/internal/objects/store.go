@@ -23,6 +23,7 @@ type Store struct {
 	tasks            Tasks
 	catalogue        *catalogue.Catalogue
 	decoded          *decodecache.Cache
+	contention       contention
 	bookmarkInterval time.Duration
 	watchers         atomic.Int64
 	wakeups          atomic.Int64
@@ -39,6 +40,7 @@ func Open(commitLog log.Log, config Config) (*Store, error) {
 		tasks:            engineTasks{engine.Tasks(), engine},
 		catalogue:        catalogue.New(engine),
 		decoded:          decodecache.New(config.DecodedLimit, engine.IsLive),
+		contention:       contention{queues: map[string]*turnQueue{}},
 		bookmarkInterval: config.BookmarkInterval,
 	}, nil
 }

@@ -16,40 +16,64 @@ func (s *Store) Transact(ctx context.Context, fn func(*Tx) error) error {
 	if err := s.engine.CatchUp(ctx); err != nil {
 		return err
 	}
+	writer := &contender{contention: &s.contention}
+	defer writer.leave()
 	for {
 		if err := s.tasks.CheckOpen(ctx); err != nil {
 			return err
 		}
-		tx := &Tx{ctx: ctx, store: s, rev: s.engine.State().Head, keys: map[string]*txKey{}, meta: map[string]*mvcc.MetaOp{}}
-		err := fn(tx)
-		tx.ended = true
-		switch {
-		case tx.snapshotCompacted:
-			continue
-		case err != nil && len(tx.meta) > 0 && !s.engine.PreconditionsMet(tx.txn()):
-			continue // metadata has no snapshot, so fn may have failed on a mix of two states
-		case err != nil:
+		tx := &Tx{ctx: ctx, store: s, contender: writer, rev: s.engine.State().Head, keys: map[string]*txKey{}, meta: map[string]*mvcc.MetaOp{}}
+		if conflict, err := tx.run(fn); !conflict {
 			return err
 		}
-		err = tx.commit()
-		if !errors.Is(err, mvcc.ErrConflict) {
-			return err
+		if key, found := tx.changedKey(); found {
+			if err := writer.conflicted(ctx, key); err != nil {
+				return err
+			}
 		}
 	}
+}
+
+func (tx *Tx) run(fn func(*Tx) error) (conflict bool, err error) {
+	err = fn(tx)
+	tx.ended = true
+	switch {
+	case tx.snapshotLost:
+		return true, nil
+	case err != nil && len(tx.meta) > 0:
+		// Metadata has no snapshot, so fn may have failed on a mix of two states.
+		_, unchanged := tx.store.engine.PreconditionsMet(tx.txn())
+		return !unchanged, err
+	case err != nil:
+		return false, err
+	}
+	err = tx.commit()
+	return errors.Is(err, mvcc.ErrConflict), err
+}
+
+// changedKey returns the least key that has changed since tx read it.
+func (tx *Tx) changedKey() (key string, found bool) {
+	for _, op := range tx.txn().Ops {
+		if (!found || op.Key < key) && !tx.store.engine.IsLive(op.Key, op.Expect) {
+			key, found = op.Key, true
+		}
+	}
+	return key, found
 }
 
 // Tx is an optimistic transaction: it reads a snapshot, and its commit checks
 // that all it read is unchanged.
 type Tx struct {
-	ctx   context.Context
-	store *Store
-	rev   int64 // the snapshot
+	ctx       context.Context
+	store     *Store
+	contender *contender
+	rev       int64 // the snapshot
 
-	keys              map[string]*txKey
-	writes            []Write
-	meta              map[string]*mvcc.MetaOp
-	snapshotCompacted bool
-	ended             bool
+	keys         map[string]*txKey
+	writes       []Write
+	meta         map[string]*mvcc.MetaOp
+	snapshotLost bool // it was compacted, and what tx had read has changed since
+	ended        bool
 }
 
 // txKey is a key that a transaction has read.
@@ -79,16 +103,40 @@ func (tx *Tx) Read(key string) (*record.Record, error) {
 	if k := tx.keys[key]; k != nil {
 		return k.record, nil
 	}
-	k := &txKey{}
-	for r, err := range tx.store.engine.GetAt(tx.ctx, tx.rev, key) {
-		if err != nil {
-			tx.snapshotCompacted = tx.snapshotCompacted || apierrors.IsResourceExpired(err)
-			return nil, err
-		}
-		k.record = r
+	waited, err := tx.contender.awaitTurnIfContended(tx.ctx, key)
+	if err != nil {
+		return nil, err
 	}
-	tx.keys[key] = k
-	return k.record, nil
+	if waited {
+		tx.advanceSnapshot()
+	}
+	r, err := tx.readSnapshot(key)
+	for apierrors.IsResourceExpired(err) && tx.advanceSnapshot() {
+		r, err = tx.readSnapshot(key)
+	}
+	if err != nil {
+		tx.snapshotLost = tx.snapshotLost || apierrors.IsResourceExpired(err)
+		return nil, err
+	}
+	tx.keys[key] = &txKey{record: r}
+	return r, nil
+}
+
+func (tx *Tx) readSnapshot(key string) (*record.Record, error) {
+	for r, err := range tx.store.engine.GetAt(tx.ctx, tx.rev, key) {
+		return r, err
+	}
+	return nil, nil
+}
+
+// advanceSnapshot moves tx to the head if all that it has read is the same
+// there, so that its function cannot tell. It reports whether it did.
+func (tx *Tx) advanceSnapshot() bool {
+	head, unchanged := tx.store.engine.PreconditionsMet(tx.txn())
+	if unchanged {
+		tx.rev = head
+	}
+	return unchanged
 }
 
 // Stage adds a write of a key that tx has read.

@@ -17,6 +17,7 @@ import (
 // store, a place to report failures, and whether the store still takes work.
 type Tasks interface {
 	Now() time.Time
+	ReadClock() (time.Time, error)
 	After(time.Duration) <-chan time.Time
 	At(time.Time) <-chan time.Time
 	Go(context.Context, func(context.Context)) (context.CancelFunc, error)

@@ -81,16 +81,7 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 		defer cancel()
 		defer context.AfterFunc(h.lifetime, cancel)()
 
-		err := startErr
-		if err == nil && q.InitialEvents {
-			err = w.sendInitialEvents(ctx)
-		}
-		if q.Initialized != nil {
-			q.Initialized()
-		}
-		if err == nil {
-			err = w.run(ctx)
-		}
+		err := w.serve(ctx, startErr)
 		if !errors.Is(err, errEnded) && tasks.CheckOpen(ctx) == nil {
 			_ = w.send(ctx, watch.Event{Type: watch.Error, Object: errs.Status(err)})
 		}
@@ -128,6 +119,25 @@ func (w *watcher) start(ctx context.Context) (err error) {
 	}
 	w.feed, w.releaseIndex, err = h.indexes.Follow(q.Scope, *q.Term, after)
 	return err
+}
+
+// serve sends events until the watch ends, and returns why it did.
+func (w *watcher) serve(ctx context.Context, startErr error) (err error) {
+	defer errs.Recover(&err, "a method of the object") // such as DeepCopyObject
+	if err := w.initialize(ctx, startErr); err != nil {
+		return err
+	}
+	return w.run(ctx)
+}
+
+func (w *watcher) initialize(ctx context.Context, startErr error) error {
+	if w.query.Initialized != nil {
+		defer w.query.Initialized()
+	}
+	if startErr != nil || !w.query.InitialEvents {
+		return startErr
+	}
+	return w.sendInitialEvents(ctx)
 }
 
 func (w *watcher) finish() {

@@ -49,7 +49,11 @@ func (h *Handle) Put(ctx context.Context, key string, current *record.Record, ob
 
 	op.Action, op.Value = mvcc.Put, data
 	if ttl > 0 {
-		op.Expiry = h.store.tasks.Now().Add(ttl).UnixMicro()
+		now, err := h.store.tasks.ReadClock()
+		if err != nil {
+			return Write{}, err
+		}
+		op.Expiry = now.Add(ttl).UnixMicro()
 	}
 	if h.Transformer != nil {
 		op.Value, err = h.Transformer.ToStorage(ctx, key, data)

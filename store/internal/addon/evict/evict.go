@@ -1,4 +1,5 @@
-// Package evict deletes a resource's objects while they take more than a limit.
+// Package evict deletes a resource's objects while they take more than a limit,
+// and when the database needs their room for another write.
 //
 // It works from the resource's records, so it covers every writer, and it ranks
 // them only when it must, so it costs nothing under the limit.
@@ -46,7 +47,8 @@ type Budget struct {
 	through  int64 // the revision that the ranking describes; 0 if there is none
 	entries  map[string]entry
 	order    ordered.Set[entry]
-	bytes    int64 // of the entries
+	keyBytes int64 // of the entries
+	bytes    int64 // of the entries' values
 	deletion txsize.Job[objects.Version]
 }
 
@@ -82,6 +84,7 @@ func Start(s *objects.Store, prefix string, limit int64, rank func(*record.Recor
 		return len(batch), err
 	}}
 	if !b.tasks.ReadOnly() {
+		s.AddEvictor(b)
 		_, err = b.tasks.Go(context.Background(), b.enforceInBackground)
 	}
 	return b, err
@@ -136,36 +139,58 @@ func (b *Budget) enforce(ctx context.Context) error {
 	if b.maxExcess() <= 0 {
 		return nil
 	}
+	return b.evictUntil(ctx, func(picked usage) bool { return b.bytes-picked.valueBytes <= b.limit })
+}
+
+// Evictable implements [mvcc.Evictor].
+func (b *Budget) Evictable(ctx context.Context) (records, bytes int64, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	err = b.catchUp(ctx)
+	for apierrors.IsResourceExpired(err) {
+		err = b.catchUp(ctx)
+	}
+	return int64(len(b.entries)), b.keyBytes + b.bytes, err
+}
 
-	for b.maxExcess() > 0 {
+// Evict implements [mvcc.Evictor].
+func (b *Budget) Evict(ctx context.Context, enough func(records, bytes int64) bool) error {
+	return b.evictUntil(ctx, func(picked usage) bool { return enough(picked.records, picked.keyBytes+picked.valueBytes) })
+}
+
+type usage struct {
+	records, keyBytes, valueBytes int64
+}
+
+// evictUntil deletes objects in order. enough is called with mu held, about those picked and not yet deleted.
+func (b *Budget) evictUntil(ctx context.Context, enough func(picked usage) bool) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for {
 		err := b.catchUp(ctx)
 		if err == nil {
-			if b.bytes <= b.limit {
-				break
+			victims := b.pick(enough)
+			if len(victims) == 0 {
+				return nil
 			}
-			err = b.evictSome(ctx)
+			_, err = b.deletion.Run(ctx, victims)
 		}
 		if err != nil && !errors.Is(err, mvcc.ErrConflict) && !apierrors.IsResourceExpired(err) {
 			return err
 		}
 	}
-	return nil
 }
 
-func (b *Budget) evictSome(ctx context.Context) error {
-	var victims []objects.Version
-	excess := b.bytes - b.limit
+func (b *Budget) pick(enough func(picked usage) bool) (victims []objects.Version) {
+	var picked usage
 	for e := range b.order.All() {
-		victims = append(victims, objects.Version{Key: e.key, Rev: e.rev})
-		excess -= e.size
-		if excess <= 0 || len(victims) == batchSize {
+		if len(victims) == batchSize || enough(picked) {
 			break
 		}
+		victims = append(victims, objects.Version{Key: e.key, Rev: e.rev})
+		picked = usage{picked.records + 1, picked.keyBytes + int64(len(e.key)), picked.valueBytes + e.size}
 	}
-	_, err := b.deletion.Run(ctx, victims)
-	return err
+	return victims
 }
 
 func (b *Budget) catchUp(ctx context.Context) error {
@@ -185,7 +210,7 @@ func (b *Budget) catchUp(ctx context.Context) error {
 }
 
 func (b *Budget) rankAll(ctx context.Context, rev int64) error {
-	b.through, b.entries, b.order, b.bytes = 0, map[string]entry{}, ordered.NewSet(entry.before), 0
+	b.through, b.entries, b.order, b.keyBytes, b.bytes = 0, map[string]entry{}, ordered.NewSet(entry.before), 0, 0
 	for r, err := range b.records.Scan(ctx, b.all(), "", rev, 0) {
 		if err != nil {
 			return err
@@ -201,6 +226,7 @@ func (b *Budget) rerank(r *record.Record) {
 		b.order.Delete(old)
 		delete(b.entries, r.Key)
 		b.bytes -= old.size
+		b.keyBytes -= int64(len(old.key))
 	}
 	if r.Deleted {
 		return
@@ -209,5 +235,6 @@ func (b *Budget) rerank(r *record.Record) {
 		b.entries[r.Key] = e
 		b.order.Put(e)
 		b.bytes += e.size
+		b.keyBytes += int64(len(e.key))
 	}
 }

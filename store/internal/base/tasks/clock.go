@@ -1,6 +1,14 @@
 package tasks
 
-import "time"
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
+)
 
 // Clock is the source of time.
 type Clock interface {
@@ -17,9 +25,65 @@ func (SystemClock) Now() time.Time { return time.Now() }
 // After calls [time.After].
 func (SystemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
-// Now returns the time on the database's clock.
+// clockState is what is known of a user's clock, which may panic.
+type clockState struct {
+	lastReading atomic.Int64 // in Unix microseconds
+	failing     atomic.Bool
+}
+
+// ReadClock returns the time on the database's clock. It is for a time that is to
+// be stored: if the clock panics, it fails.
+func (r *Runner) ReadClock() (time.Time, error) {
+	if _, isSystem := r.clock.(SystemClock); isSystem {
+		return time.Now(), nil
+	}
+	now, err := guarded(r.clock.Now)
+	if err != nil {
+		r.reportClock(err)
+		return time.UnixMicro(r.lastReading.Load()), apierrors.NewInternalError(err)
+	}
+	r.lastReading.Store(now.UnixMicro())
+	r.failing.Store(false)
+	return now, nil
+}
+
+// ClockErr fails if the clock panicked when it was last read, and still does.
+func (r *Runner) ClockErr() (err error) {
+	if r.failing.Load() {
+		_, err = r.ReadClock()
+	}
+	return err
+}
+
+// Now is ReadClock for a time that is only waited for. While the clock panics, it stands still.
 func (r *Runner) Now() time.Time {
-	return r.clock.Now()
+	now, _ := r.ReadClock()
+	return now
+}
+
+func guarded[T any](call func() T) (_ T, err error) {
+	defer errs.Recover(&err, "the clock")
+	return call(), nil
+}
+
+// reportClock reports the first of a run of failures. It does so in another
+// goroutine, as the committer reads the clock, and a logger may write to the database.
+func (r *Runner) reportClock(err error) {
+	if !r.failing.Swap(true) {
+		_, _ = r.Go(context.Background(), func(context.Context) { // after Close there is nothing to report on
+			r.reporter.Error("writes are refused until the clock works again", err)
+		})
+	}
+}
+
+// timer falls back on real time if the clock panics, so that background work goes on.
+func (r *Runner) timer(d time.Duration) <-chan time.Time {
+	timer, err := guarded(func() <-chan time.Time { return r.clock.After(d) })
+	if err != nil {
+		r.reportClock(err)
+		return time.After(d)
+	}
+	return timer
 }
 
 // After returns a channel that receives once d has passed on the database's clock.
@@ -40,7 +104,7 @@ func (r *Runner) At(t time.Time) <-chan time.Time {
 			due <- now
 			return due
 		}
-		timer = r.clock.After(t.Sub(now))
+		timer = r.timer(t.Sub(now))
 		before := now
 		now = r.Now()
 		if now.Sub(before) < tolerance {

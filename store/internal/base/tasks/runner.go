@@ -11,7 +11,8 @@ import (
 
 // Runner runs the goroutines of one database. It is safe for concurrent use.
 type Runner struct {
-	clock    Clock
+	clock Clock
+	clockState
 	reporter *Reporter
 
 	mu       sync.Mutex      // orders the start of a task with Close

@@ -71,18 +71,20 @@ type treeItem struct {
 // Index is every key's chain. Lookups go through a hash map, so only a
 // creation or a range read pays for the tree.
 type Index struct {
-	chains   map[string]*Chain
-	sorted   ordered.Set[treeItem]
-	expiring ordered.Set[deadline]
-	obsolete queue[obsolete]
-	totals   Totals
+	chains     map[string]*Chain
+	sorted     ordered.Set[treeItem]
+	expiring   deadlines
+	obsolete   queue[obsolete]
+	totals     Totals
+	newestTime int64 // no change is dated later, in the eyes of this index
 }
 
 // Totals are the sizes of what an index describes.
 type Totals struct {
-	Objects      int64
-	LiveBytes    int64
-	HistoryBytes int64 // what compacting to the head would free
+	Objects        int64
+	LiveBytes      int64
+	HistoryBytes   int64 // what compacting to the head would free
+	HistoryRecords int64
 }
 
 // New returns an empty index.
@@ -90,7 +92,7 @@ func New() *Index {
 	return &Index{
 		chains:   map[string]*Chain{},
 		sorted:   ordered.NewSet(func(a, b treeItem) bool { return a.key < b.key }),
-		expiring: ordered.NewSet(deadline.before),
+		expiring: newDeadlines(),
 	}
 }
 
@@ -125,6 +127,7 @@ func (x *Index) Apply(r *record.Record) (prev *record.Record) {
 		x.sorted.Put(treeItem{r.Key, c})
 	}
 
+	x.newestTime = max(x.newestTime, r.Time)
 	prev = c.live
 	if prev != nil {
 		c.past = append(c.past, prev.Rev)
@@ -146,39 +149,29 @@ func (x *Index) Apply(r *record.Record) (prev *record.Record) {
 func (x *Index) addLive(r *record.Record) {
 	x.totals.Objects++
 	x.totals.LiveBytes += int64(r.Size())
-	if r.Expiry != 0 {
-		x.expiring.Put(deadlineOf(r))
-	}
+	x.expiring.add(r)
 }
 
 func (x *Index) removeLive(r *record.Record) {
 	x.totals.Objects--
 	x.totals.LiveBytes -= int64(r.Size())
-	if r.Expiry != 0 {
-		x.expiring.Delete(deadlineOf(r))
-	}
+	x.expiring.remove(r)
 }
 
-type deadline struct {
-	expiry, rev int64
-	record      *record.Record
+// NewestTime returns the latest commit time of any change, since the last [Index.Backdate].
+func (x *Index) NewestTime() int64 {
+	return x.newestTime
 }
 
-func deadlineOf(r *record.Record) deadline {
-	return deadline{r.Expiry, r.Rev, r}
-}
-
-func (d deadline) before(other deadline) bool {
-	return d.expiry < other.expiry || d.expiry == other.expiry && d.rev < other.rev
-}
-
-// Expiring yields the live records that have an expiry, soonest first.
-func (x *Index) Expiring() iter.Seq[*record.Record] {
-	return func(yield func(*record.Record) bool) {
-		for d := range x.expiring.All() {
-			if !yield(d.record) {
-				return
-			}
+// Backdate treats each change that is dated after now as if it were made now. The
+// clock was wrong then or is wrong now, and either way the change is in the past:
+// its history and its TTL must not last until the clock has caught up.
+func (x *Index) Backdate(now int64) {
+	for _, block := range x.obsolete.blocks {
+		for i := range block {
+			block[i].time = min(block[i].time, now)
 		}
 	}
+	x.expiring.backdate(now)
+	x.newestTime = min(x.newestTime, now)
 }

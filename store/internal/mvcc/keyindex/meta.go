@@ -58,6 +58,11 @@ func (x *Metadata) Snapshot() iter.Seq[record.Meta] {
 	return x.entries.Clone().All()
 }
 
+// Len returns the number of entries.
+func (x *Metadata) Len() int {
+	return x.entries.Len()
+}
+
 // Bytes returns the size of all entries.
 func (x *Metadata) Bytes() int64 {
 	return x.bytes

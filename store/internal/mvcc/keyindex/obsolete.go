@@ -29,20 +29,30 @@ func (x *Index) queueObsolete(c *Chain, prev, r *record.Record) {
 		o.bytes += int32(r.Size())
 	}
 	x.obsolete.push(o)
-	x.totals.HistoryBytes += int64(o.bytes)
+	x.totals.addHistory(o, +1)
+}
+
+func (t *Totals) addHistory(o obsolete, sign int64) {
+	t.HistoryBytes += sign * int64(o.bytes)
+	if o.replaced != 0 {
+		t.HistoryRecords += sign
+	}
+	if o.deletion {
+		t.HistoryRecords += sign
+	}
 }
 
 // FloorFor returns the floor that would free the history made at or before
-// cutoff, and as much more as it takes to leave maxBytes. It looks at no more
-// than limit changes, and returns 0 if there is nothing to free.
-func (x *Index) FloorFor(cutoff, maxBytes int64, limit int) (floor int64) {
-	left := x.totals.HistoryBytes
+// cutoff, and as much more as it takes for what is left to fit. It looks at no
+// more than limit changes, and returns 0 if there is nothing to free.
+func (x *Index) FloorFor(cutoff int64, fits func(left Totals) bool, limit int) (floor int64) {
+	left := x.totals
 	for o := range x.obsolete.all() {
-		if limit == 0 || o.time > cutoff && left <= maxBytes {
+		if limit == 0 || o.time > cutoff && fits(left) {
 			break
 		}
 		floor = o.rev
-		left -= int64(o.bytes)
+		left.addHistory(o, -1)
 		limit--
 	}
 	return floor
@@ -70,7 +80,7 @@ func (x *Index) Garbage(floor int64, limit int) (revs []int64, changes int) {
 func (x *Index) Forget(changes int) {
 	for range changes {
 		o := x.obsolete.pop()
-		x.totals.HistoryBytes -= int64(o.bytes)
+		x.totals.addHistory(o, -1)
 
 		c := o.chain
 		if o.replaced != 0 {
