@@ -313,3 +313,12 @@ func TestAdmitDefaultsAndRefuses(t *testing.T) {
 	assert.ErrorContains(t, errorOf(f.events.Create(t.Context(), newEvent("ns", "renamed"))), "the Admit function returned")
 	assert.Equal(t, "3", f.update("a"))
 }
+
+func TestCollectionsOfOneTypeShareTheirDecodedObjects(t *testing.T) {
+	f := inMemory(t)
+	f.create("a")
+	f.get("a")
+	once := f.db.Stats().DecodedBytes
+	require.NoError(t, errorOf(newCollection(t, f.db, eventResource()).Get(t.Context(), "ns", "a")))
+	assert.Equal(t, once, f.db.Stats().DecodedBytes)
+}

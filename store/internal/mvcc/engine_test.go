@@ -257,3 +257,22 @@ func TestPagingCountsAtMostOnce(t *testing.T) {
 		assert.Equal(t, c.scans, e.Stats().CountScans)
 	}
 }
+
+type panickingLog struct {
+	log.Log
+}
+
+func (panickingLog) Append(*record.Group) error { panic("a bug") }
+
+func TestAPanicInACommitStopsWritesAndHangsNothing(t *testing.T) {
+	config := mvcc.DefaultConfig()
+	config.Reporter = tasks.NewReporter(slog.New(slog.DiscardHandler))
+	e, err := mvcc.Open(panickingLog{log.NewMemory()}, config)
+	require.NoError(t, err)
+
+	_, err = e.Commit(t.Context(), put("/r/a", 0))
+	require.ErrorIs(t, err, errs.ErrUnknownOutcome)
+	assert.True(t, apierrors.IsServiceUnavailable(e.CheckWritable(t.Context())))
+	assert.EqualValues(t, 1, e.Stats().BackgroundFailures)
+	assert.NoError(t, e.Close())
+}
