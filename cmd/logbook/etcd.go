@@ -18,10 +18,10 @@ import (
 
 // cluster is the flags that put etcd at one end of a copy. They have kube-apiserver's names.
 type cluster struct {
-	servers []string
-	prefix  string
-	tls     transport.TLSInfo
-	request int
+	servers         []string
+	prefix          string
+	tls             transport.TLSInfo
+	maxRequestBytes int
 }
 
 const etcdFlags = "etcd-"
@@ -33,7 +33,7 @@ func (e *cluster) addFlags(cmd *cobra.Command, prefix string) {
 	flags.StringVar(&e.tls.TrustedCAFile, etcdFlags+"cafile", "", "the `file` of the authority that signed etcd's certificate")
 	flags.StringVar(&e.tls.CertFile, etcdFlags+"certfile", "", "the `file` of the certificate to show to etcd")
 	flags.StringVar(&e.tls.KeyFile, etcdFlags+"keyfile", "", "the `file` of its key")
-	flags.IntVar(&e.request, etcdFlags+"max-request-bytes", 0, "etcd's --max-request-bytes, if it is not the default")
+	flags.IntVar(&e.maxRequestBytes, etcdFlags+"max-request-bytes", 0, "etcd's --max-request-bytes, if it is not the default")
 }
 
 func (e *cluster) chosen() bool {
@@ -44,10 +44,10 @@ func (e *cluster) chosen() bool {
 func (e *cluster) arguments(otherwise cobra.PositionalArgs, shared ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			switch isEtcds := strings.HasPrefix(flag.Name, etcdFlags); {
-			case isEtcds && !e.chosen():
+			switch isEtcdFlag := strings.HasPrefix(flag.Name, etcdFlags); {
+			case isEtcdFlag && !e.chosen():
 				err = fmt.Errorf("--%s needs a URL in --etcd-servers", flag.Name)
-			case !isEtcds && e.chosen() && !slices.Contains(shared, flag.Name):
+			case !isEtcdFlag && e.chosen() && !slices.Contains(shared, flag.Name):
 				err = fmt.Errorf("--%s does not go with --etcd-servers", flag.Name)
 			}
 		})
@@ -66,7 +66,8 @@ func (e *cluster) arguments(otherwise cobra.PositionalArgs, shared ...string) co
 func (e *cluster) connect(use func(etcd.Config) error) (err error) {
 	settings := clientv3.Config{Endpoints: e.servers, Logger: zap.NewNop(), MaxCallSendMsgSize: math.MaxInt32}
 	if e.tls.TrustedCAFile+e.tls.CertFile+e.tls.KeyFile != "" {
-		if settings.TLS, err = e.tls.ClientConfig(); err != nil {
+		settings.TLS, err = e.tls.ClientConfig()
+		if err != nil {
 			return err
 		}
 	}
@@ -75,5 +76,5 @@ func (e *cluster) connect(use func(etcd.Config) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
-	return use(etcd.Config{Client: client, Prefix: e.prefix, MaxRequestBytes: e.request})
+	return use(etcd.Config{Client: client, Prefix: e.prefix, MaxRequestBytes: e.maxRequestBytes})
 }

@@ -27,15 +27,15 @@ type Config struct {
 }
 
 func (c Config) complete() (Config, error) {
-	const leastRequestBytes, mostPrefixBytes = 1 << 20, 256 // the store's own batches rely on both
+	const minRequestBytes, maxPrefixBytes = 1 << 20, 256 // the store's own batches rely on both
 	c.MaxRequestBytes, c.Timeout = cmp.Or(c.MaxRequestBytes, 1536<<10), cmp.Or(c.Timeout, 15*time.Second)
 	switch {
 	case c.Client == nil || c.Client.KV == nil || c.Client.Watcher == nil:
 		return c, errors.New("the etcd config needs a Client from clientv3.New")
-	case strings.Trim(c.Prefix, "/") == "" || len(c.Prefix) > mostPrefixBytes:
-		return c, fmt.Errorf(`the etcd prefix is %.64q, and must be like "/logbook/", with at most %d bytes`, c.Prefix, mostPrefixBytes)
-	case c.MaxRequestBytes < leastRequestBytes:
-		return c, fmt.Errorf("MaxRequestBytes is %d, and must be at least %d", c.MaxRequestBytes, leastRequestBytes)
+	case strings.Trim(c.Prefix, "/") == "" || len(c.Prefix) > maxPrefixBytes:
+		return c, fmt.Errorf(`the etcd prefix is %.64q, and must be like "/logbook/", with at most %d bytes`, c.Prefix, maxPrefixBytes)
+	case c.MaxRequestBytes < minRequestBytes:
+		return c, fmt.Errorf("MaxRequestBytes is %d, and must be at least %d", c.MaxRequestBytes, minRequestBytes)
 	case c.Timeout < 0:
 		return c, fmt.Errorf("the etcd Timeout is %v, and must be positive, or 0 for the default", c.Timeout)
 	}

@@ -7,23 +7,23 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// Discard deletes in order, so no tombstone goes before what it buried, even if
-// every replica is at it.
+// Discard deletes in order of revision, so no tombstone goes before the versions
+// that it deleted, even if several replicas discard at once.
 func (l *sharedLog) Discard(revs []int64) error {
 	const deletionsPerRequest = 512
 	var left []int64
-	l.view.locked(func() {
-		left = slices.DeleteFunc(slices.Clone(revs), func(rev int64) bool { return l.readOnly || l.view.deleted[rev] })
+	l.progress.locked(func() {
+		left = slices.DeleteFunc(slices.Clone(revs), func(rev int64) bool { return l.readOnly || l.progress.discarded[rev] })
 	})
 	for some := range slices.Chunk(l.config.deletionsOf(left), deletionsPerRequest) {
-		if _, err := l.config.txn(l.lifetime, nil, nested(some)); err != nil {
+		if _, err := l.config.txn(l.lifetime, nil, nest(some)); err != nil {
 			return err
 		}
 	}
 	err := l.Memory.Discard(revs)
-	l.view.locked(func() {
+	l.progress.locked(func() {
 		for _, rev := range revs {
-			delete(l.view.deleted, rev)
+			delete(l.progress.discarded, rev)
 		}
 	})
 	return err
@@ -42,15 +42,15 @@ func (c Config) deletionsOf(sorted []int64) (ops []clientv3.Op) {
 	return ops
 }
 
-// takeDeletion notes that some replica has discarded a record, which spares this one the request.
-func (l *sharedLog) takeDeletion(key, name string) error {
+// noteDiscarded notes that some replica has discarded a record, which spares this one the request.
+func (l *sharedLog) noteDiscarded(key, name string) error {
 	rev, err := strconv.ParseInt(name, 16, 64)
-	if err != nil || rev > l.view.currentHead().Floor {
+	if err != nil || rev > l.progress.currentHead().Floor {
 		return damaged(key, "it has been deleted")
 	}
-	l.view.locked(func() {
+	l.progress.locked(func() {
 		if _, err := l.Read([]int64{rev}); err == nil {
-			l.view.deleted[rev] = true
+			l.progress.discarded[rev] = true
 		}
 	})
 	return nil

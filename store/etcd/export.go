@@ -28,7 +28,8 @@ import (
 // Export left there. etcd gives the objects versions of its own, which may be
 // lower than db's, so restart the clients too.
 func Export(ctx context.Context, db *store.DB, to Config) (objects int, err error) {
-	if to, err = to.complete(); err != nil {
+	to, err = to.complete()
+	if err != nil {
 		return 0, err
 	}
 	source, err := access.Store(db)
@@ -39,7 +40,8 @@ func Export(ctx context.Context, db *store.DB, to Config) (objects int, err erro
 	if err := source.Records().WithImage(ctx, mvcc.LiveOnly, x.gather); err != nil {
 		return 0, err
 	}
-	if objects = len(x.missing); objects == 0 {
+	objects = len(x.missing)
+	if objects == 0 {
 		return 0, fmt.Errorf("the database has no key under %q: pass the prefix that the apiserver uses", to.Prefix)
 	}
 	if err := x.scan(ctx, x.Prefix, "", 0, x.skipIfSame); err != nil {
@@ -127,7 +129,7 @@ func (x *exporter) leaseUntil(ctx context.Context, expiry int64) (clientv3.Lease
 	if lease, known := x.leases[second]; known || expiry == 0 {
 		return lease, nil
 	}
-	granted, _, err := persist(ctx, x.Config, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
+	granted, _, err := retry(ctx, x.Config, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
 		return x.Client.Grant(ctx, second+1-x.now().Unix())
 	})
 	if err != nil {

@@ -16,6 +16,8 @@ import (
 	"github.com/logbook/logbook/store/internal/log"
 )
 
+var errStalled = errors.New("the watch of etcd is slow or silent")
+
 func (l *sharedLog) Follow(follower log.Follower) {
 	const pause = 100 * time.Millisecond
 	l.tasks.Go(func() {
@@ -25,7 +27,7 @@ func (l *sharedLog) Follow(follower log.Follower) {
 				err = l.reload(follower)
 			}
 			if l.failIfDamaged(err) != nil {
-				l.view.locked(func() { l.view.hitch = err })
+				l.progress.locked(func() { l.progress.lastWatchErr = err })
 			}
 		}
 	})
@@ -34,15 +36,14 @@ func (l *sharedLog) Follow(follower log.Follower) {
 // watch follows etcd until the watch ends or stalls.
 func (l *sharedLog) watch(follower log.Follower) error {
 	// A member that is cut off from its leader then ends the watch.
-	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(l.lifetime))
-	defer cancel()
-	var from int64
-	l.view.locked(func() { from, l.view.endWatch, l.view.heard = l.view.revision+1, cancel, time.Now() })
+	ctx, cancel := context.WithCancelCause(clientv3.WithRequireLeader(l.lifetime))
+	defer cancel(nil)
+	from := l.progress.beginWatch(cancel) + 1
 
 	// The client shares a stream among watches with the same metadata. A new stream can reach another member.
 	ctx = metadata.AppendToOutgoingContext(ctx, "logbook-watch", rand.Text())
 	for response := range l.config.Client.Watch(ctx, l.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(from)) {
-		if err := cmp.Or(response.Err(), l.takeEvents(follower, response.Events)); err != nil {
+		if err := cmp.Or(response.Err(), l.applyEvents(follower, response.Events)); err != nil {
 			return err
 		}
 	}
@@ -51,7 +52,7 @@ func (l *sharedLog) watch(follower log.Follower) error {
 
 // reload takes the place of the events that etcd has compacted.
 func (l *sharedLog) reload(follower log.Follower) error {
-	s, err := l.config.load(l.lifetime, new(l.view.currentHead()))
+	s, err := l.config.load(l.lifetime, new(l.progress.currentHead()))
 	if err != nil {
 		return err
 	}
@@ -66,28 +67,28 @@ func (l *sharedLog) reload(follower log.Follower) error {
 	} else {
 		follower.ApplyMissed(&s.contents)
 	}
-	l.view.update(func() {
-		l.view.tickets, l.view.deleted = s.tickets, map[int64]bool{}
-		l.view.setHead(s.head)
-		l.view.advance(s.revision)
+	l.progress.update(func() {
+		l.progress.tickets, l.progress.discarded = s.tickets, map[int64]bool{}
+		l.progress.setHead(s.head)
+		l.progress.advance(s.revision)
 	})
 	return nil
 }
 
-// takeEvents relies on etcd never parting the events of one transaction.
-func (l *sharedLog) takeEvents(follower log.Follower, events []*clientv3.Event) error {
+// applyEvents relies on etcd never splitting the events of one transaction.
+func (l *sharedLog) applyEvents(follower log.Follower, events []*clientv3.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
 	g := &record.Group{}
 	for _, event := range events {
 		if string(event.Kv.Key) != l.config.headKey() {
-			if err := l.takeEvent(g, event); err != nil {
+			if err := l.applyEvent(g, event); err != nil {
 				return err
 			}
 			continue
 		}
-		if err := l.takeGroup(follower, g, event); err != nil {
+		if err := l.applyGroup(follower, g, event); err != nil {
 			return err
 		}
 		g = &record.Group{}
@@ -95,20 +96,21 @@ func (l *sharedLog) takeEvents(follower log.Follower, events []*clientv3.Event) 
 	if len(g.Records)+len(g.Meta) > 0 {
 		return damaged(l.config.Prefix, "something other than Logbook has written under it")
 	}
-	l.view.update(func() { l.view.advance(events[len(events)-1].Kv.ModRevision) })
+	l.progress.update(func() { l.progress.advance(events[len(events)-1].Kv.ModRevision) })
 	return nil
 }
 
-func (l *sharedLog) takeEvent(g *record.Group, event *clientv3.Event) error {
+func (l *sharedLog) applyEvent(g *record.Group, event *clientv3.Event) error {
 	key, isPut := string(event.Kv.Key), event.Type == clientv3.EventTypePut
 	dir, name, _ := strings.Cut(key[len(l.config.Prefix):], "/")
-	switch dir += "/"; {
+	dir += "/"
+	switch {
 	case dir == recordsDir && isPut:
 		r, err := l.config.decodeRecord(event.Kv)
 		g.Records = append(g.Records, r)
 		return err
 	case dir == recordsDir:
-		return l.takeDeletion(key, name)
+		return l.noteDiscarded(key, name)
 	case dir == metaDir && isPut:
 		m, err := l.config.decodeMeta(event.Kv)
 		g.Meta = append(g.Meta, m)
@@ -116,14 +118,14 @@ func (l *sharedLog) takeEvent(g *record.Group, event *clientv3.Event) error {
 	case dir == metaDir:
 		g.Meta = append(g.Meta, record.Meta{Key: name})
 	case dir == turnsDir && isPut:
-		l.view.locked(func() { l.view.tickets[key] = event.Kv.CreateRevision })
+		l.progress.locked(func() { l.progress.tickets[key] = event.Kv.CreateRevision })
 	case dir == turnsDir:
-		l.view.locked(func() { delete(l.view.tickets, key) })
+		l.progress.locked(func() { delete(l.progress.tickets, key) })
 	}
 	return nil
 }
 
-func (l *sharedLog) takeGroup(follower log.Follower, g *record.Group, event *clientv3.Event) error {
+func (l *sharedLog) applyGroup(follower log.Follower, g *record.Group, event *clientv3.Event) error {
 	if event.Type != clientv3.EventTypePut {
 		return damaged(l.config.headKey(), "it has been deleted")
 	}
@@ -132,7 +134,7 @@ func (l *sharedLog) takeGroup(follower log.Follower, g *record.Group, event *cli
 		return err
 	}
 	g.State = next.state()
-	before := l.view.currentHead()
+	before := l.progress.currentHead()
 	if err := g.CheckFollows(before.state()); err != nil || next.Parent != before.Group {
 		return l.config.diverged()
 	}
@@ -140,6 +142,6 @@ func (l *sharedLog) takeGroup(follower log.Follower, g *record.Group, event *cli
 		return err
 	}
 	follower.Apply(g)
-	l.view.locked(func() { l.view.setHead(next) })
+	l.progress.locked(func() { l.progress.setHead(next) })
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/invariant"
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
@@ -21,7 +22,7 @@ type head struct {
 	// Group is random. It tells a replica whether the append was its own.
 	Group string `json:"group"`
 	// Parent is the group before, and Digest a running checksum of the records appended.
-	// They tell this log from one that has gone back and then on another way.
+	// They reveal a log that was rolled back and then continued differently.
 	Parent string `json:"parent"`
 	Digest uint32 `json:"digest"`
 
@@ -31,7 +32,7 @@ type head struct {
 	// Restoring says that the keys are not all there yet.
 	Restoring bool `json:"restoring,omitempty"`
 
-	encoded string
+	encoded string // as on etcd, which is what an append compares
 }
 
 func newHead(state record.State) head {
@@ -41,7 +42,8 @@ func newHead(state record.State) head {
 func (h head) next(g *record.Group) head {
 	h.Group, h.Parent, h.Digest = rand.Text(), h.Group, h.digestAfter(g.Records)
 	h.Sequence, h.Revision, h.Floor = g.Seq, g.Head, g.Floor
-	encoded, _ := json.Marshal(h) // strings, numbers and booleans always marshal
+	encoded, err := json.Marshal(h)
+	invariant.NoError(err, "strings, numbers and booleans always marshal")
 	h.encoded = string(encoded)
 	return h
 }
@@ -65,12 +67,13 @@ func (c Config) putHead(h head) clientv3.Op {
 	return clientv3.OpPut(c.headKey(), h.encoded)
 }
 
-func (c Config) headIs(h head) []clientv3.Cmp {
+func (c Config) ifHeadIs(h head) []clientv3.Cmp {
 	return []clientv3.Cmp{clientv3.Compare(clientv3.Value(c.headKey()), "=", h.encoded)}
 }
 
 func (c Config) decodeHead(value []byte) (h head, err error) {
-	h.encoded, err = string(value), json.Unmarshal(value, &h)
+	err = json.Unmarshal(value, &h)
+	h.encoded = string(value)
 	switch {
 	case h.Format > record.Format:
 		return h, errs.NewerFormat(c.headKey(), h.Format, record.Format)
@@ -91,7 +94,8 @@ func (c Config) readHead(ctx context.Context, known *head) (h head, revision int
 	case len(got.Kvs) == 0:
 		return h, 0, damaged(c.headKey(), "it has been deleted")
 	}
-	switch h, err = c.decodeHead(got.Kvs[0].Value); {
+	h, err = c.decodeHead(got.Kvs[0].Value)
+	switch {
 	case err != nil:
 	case h.Restoring:
 		err = damaged(c.headKey(), "a restore is under way, or was interrupted and must be run again")
@@ -101,14 +105,14 @@ func (c Config) readHead(ctx context.Context, known *head) (h head, revision int
 	return h, got.Header.Revision, err
 }
 
-// descendsFrom is false if h cannot be older or come after it.
+// descendsFrom reports whether h can be the same head as older, or a later one of the same log.
 func (h head) descendsFrom(older head) bool {
 	return h.encoded == older.encoded ||
 		h.Database == older.Database && h.Sequence > older.Sequence && h.Revision >= older.Revision && h.Floor >= older.Floor
 }
 
-// claim is swapHead for a prefix that no key has.
-func (c Config) claim(ctx context.Context, h head) (head, error) {
+// createHead writes h if no key has the prefix. It returns the head that there is then, which is zero if there is none.
+func (c Config) createHead(ctx context.Context, h head) (head, error) {
 	// To compare a range, etcd reads all of it while its writers wait. So look first.
 	some, err := c.get(ctx, c.Prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithLimit(1))
 	if err != nil {

@@ -23,10 +23,11 @@ import (
 // what is left of its TTL, and its version unless another shares that. New
 // versions go on above etcd's.
 func Import(ctx context.Context, from Config, dir string) (objects int, err error) {
-	if from, err = from.complete(); err != nil {
+	from, err = from.complete()
+	if err != nil {
 		return 0, err
 	}
-	contents, err := atOneRevision(func() (*record.Group, error) { return from.readPlain(ctx) })
+	contents, err := retryIfCompacted(func() (*record.Group, error) { return from.readPlain(ctx) })
 	if err != nil {
 		return 0, err
 	}
@@ -34,7 +35,7 @@ func Import(ctx context.Context, from Config, dir string) (objects int, err erro
 		return 0, fmt.Errorf("etcd has no key under %q: pass the apiserver's --etcd-prefix", from.Prefix)
 	}
 	contents.Meta = describe(contents.Records) // while they are still in etcd's order
-	numberApart(contents)
+	makeRevisionsUnique(contents)
 	if err := disk.Write(dir, contents.Image()); err != nil {
 		return 0, err
 	}
@@ -68,7 +69,7 @@ func (c Config) readPlain(ctx context.Context) (*record.Group, error) {
 }
 
 func (c Config) expiryOf(ctx context.Context, lease clientv3.LeaseID) (int64, error) {
-	left, _, err := persist(ctx, c, func(ctx context.Context) (*clientv3.LeaseTimeToLiveResponse, error) {
+	left, _, err := retry(ctx, c, func(ctx context.Context) (*clientv3.LeaseTimeToLiveResponse, error) {
 		return c.Client.TimeToLive(ctx, lease)
 	})
 	if err != nil {
@@ -78,9 +79,9 @@ func (c Config) expiryOf(ctx context.Context, lease clientv3.LeaseID) (int64, er
 	return time.Now().Add(time.Duration(left.TTL+1) * time.Second).UnixMicro(), nil
 }
 
-// numberApart sorts the records. Those that one transaction of etcd wrote share a
+// makeRevisionsUnique sorts the records. Those that one transaction of etcd wrote share a
 // revision, so all but the first of them get a new one.
-func numberApart(g *record.Group) {
+func makeRevisionsUnique(g *record.Group) {
 	byRev := func(a, b *record.Record) int { return cmp.Compare(a.Rev, b.Rev) }
 	slices.SortStableFunc(g.Records, byRev)
 	var last int64

@@ -7,7 +7,6 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
@@ -46,12 +45,12 @@ func (c Config) writesOf(g *record.Group) []clientv3.Op {
 		}
 		written[m.Key] = true
 	}
-	return nested(ops)
+	return nest(ops)
 }
 
-// nested fits any number of operations in one transaction. etcd's limit, 128 by
+// nest fits any number of operations in one transaction. etcd's limit, 128 by
 // default, is on the sum of the lengths of the lists that enclose one another.
-func nested(ops []clientv3.Op) []clientv3.Op {
+func nest(ops []clientv3.Op) []clientv3.Op {
 	const width = 30 // four levels, and the head and the turn, make 122
 	for len(ops) > width {
 		var outer []clientv3.Op
@@ -78,12 +77,4 @@ func (c Config) decodeMeta(kv *mvccpb.KeyValue) (record.Meta, error) {
 	}
 	m.Key = string(kv.Key[len(c.Prefix+metaDir):])
 	return m, nil
-}
-
-func (c Config) diverged() error {
-	return damaged(c.headKey(), "it is not of the log that this replica has followed: has etcd been restored from a snapshot?")
-}
-
-func damaged(key, format string, args ...any) error {
-	return errs.Damaged(fmt.Sprintf("etcd key %q", key), format, args...)
 }

@@ -21,7 +21,7 @@ type snapshot struct {
 
 // load reads the log, for a reader that has it up to known, or nil.
 func (c Config) load(ctx context.Context, known *head) (*snapshot, error) {
-	return atOneRevision(func() (*snapshot, error) {
+	return retryIfCompacted(func() (*snapshot, error) {
 		h, revision, err := c.readHead(ctx, known)
 		if err != nil {
 			return nil, err
@@ -40,12 +40,12 @@ func (c Config) load(ctx context.Context, known *head) (*snapshot, error) {
 		if !s.whole && known.digestAfter(s.contents.Records) != h.Digest {
 			return nil, c.diverged()
 		}
-		return s, c.loadRest(ctx, s)
+		return s, c.loadMetaAndTickets(ctx, s)
 	})
 }
 
 func (c Config) loadRecords(ctx context.Context, s *snapshot, after int64) error {
-	due := max(after, s.head.Floor) + 1
+	next := max(after, s.head.Floor) + 1
 	err := c.scan(ctx, c.Prefix+recordsDir, c.recordKey(after+1), s.revision, func(kv *mvccpb.KeyValue) error {
 		r, err := c.decodeRecord(kv)
 		if err != nil {
@@ -54,19 +54,19 @@ func (c Config) loadRecords(ctx context.Context, s *snapshot, after int64) error
 		if r.Rev > s.head.Revision {
 			return damaged(string(kv.Key), "it is above the head")
 		}
-		if r.Rev == due {
-			due++
+		if r.Rev == next {
+			next++
 		}
 		s.contents.Records = append(s.contents.Records, r)
 		return nil
 	})
-	if err == nil && due <= s.head.Revision {
-		return damaged(c.recordKey(due), "it is missing")
+	if err == nil && next <= s.head.Revision {
+		return damaged(c.recordKey(next), "it is missing")
 	}
 	return err
 }
 
-func (c Config) loadRest(ctx context.Context, s *snapshot) error {
+func (c Config) loadMetaAndTickets(ctx context.Context, s *snapshot) error {
 	err := c.scan(ctx, c.Prefix+metaDir, "", s.revision, func(kv *mvccpb.KeyValue) error {
 		m, err := c.decodeMeta(kv)
 		s.contents.Meta = append(s.contents.Meta, m)

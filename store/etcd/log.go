@@ -18,22 +18,31 @@ import (
 
 // sharedLog implements log.SharedLog.
 //
-// It serves history from memory, so a replica that is behind never finds that
-// another has discarded what it still needs.
+// Three goroutines use it. The engine's committer appends (append.go, turns.go), its
+// compactor discards (discard.go), and the follower applies what etcd reports
+// (follow.go). Only the follower adds records or gives the engine a group, this
+// replica's own included. Readers wait for it in CatchUp.
+//
+// On etcd, at each of its revisions:
+//   - every record above the head's floor, up to the head's revision, is present;
+//   - a record is written once, with the head that covers it, and only if the head before was unchanged;
+//   - a tombstone is deleted no earlier than the versions before it.
+//
+// The lock order is the engine's compactor, progress.mu, then the lock of Memory.
 type sharedLog struct {
-	*log.Memory // the records that this replica retains
+	*log.Memory // the records that this replica retains, so that history outlasts another replica's Discard
 
 	config   Config
 	reporter *tasks.Reporter
 	readOnly bool
 	loaded   *snapshot // until Load
-	view     *view
+	progress *progress
 
 	ticketKey string // this replica's
 	kept      keptTurn
 
 	lifetime context.Context
-	end      context.CancelFunc
+	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
 }
 
@@ -44,10 +53,10 @@ func newLog(config Config, loaded *snapshot, settings mvcc.Config) log.SharedLog
 		reporter:  settings.Reporter,
 		readOnly:  settings.ReadOnly,
 		loaded:    loaded,
-		view:      newView(loaded),
+		progress:  newProgress(loaded),
 		ticketKey: config.Prefix + turnsDir + rand.Text(),
 	}
-	l.lifetime, l.end = context.WithCancel(context.Background())
+	l.lifetime, l.cancel = context.WithCancel(context.Background())
 	return l
 }
 
@@ -68,7 +77,7 @@ func (l *sharedLog) CatchUp(ctx context.Context) error {
 	}
 	var known head
 	var seen int64
-	l.view.locked(func() { known, seen = l.view.head, l.view.revision })
+	l.progress.locked(func() { known, seen = l.progress.head, l.progress.revision })
 	latest, revision, err := l.config.readHead(ctx, &known)
 	if err == nil && revision < seen {
 		err = l.config.diverged()
@@ -76,43 +85,45 @@ func (l *sharedLog) CatchUp(ctx context.Context) error {
 	if err != nil {
 		return l.failIfDamaged(err)
 	}
-	return l.await(ctx, func(v *view) bool { return v.head.Sequence >= latest.Sequence })
+	return l.await(ctx, func(p *progress) bool { return p.head.Sequence >= latest.Sequence })
 }
 
-// reach returns once the follower has come to etcd's revision.
-func (l *sharedLog) reach(revision int64) error {
-	return l.await(l.lifetime, func(v *view) bool { return v.revision >= revision })
+// awaitRevision returns once the follower has come to etcd's revision.
+func (l *sharedLog) awaitRevision(revision int64) error {
+	return l.await(l.lifetime, func(p *progress) bool { return p.revision >= revision })
 }
 
 // await waits for something that etcd is known to hold. So if nothing comes, the watch has stalled.
-func (l *sharedLog) await(ctx context.Context, reached func(*view) bool) error {
-	for began := time.Now(); time.Since(began) < l.config.Timeout; l.view.endStalledWatch() {
-		moment, cancel := context.WithTimeout(ctx, min(time.Second, l.config.Timeout))
-		err := l.view.await(moment, reached)
+func (l *sharedLog) await(ctx context.Context, reached func(*progress) bool) error {
+	for began := time.Now(); time.Since(began) < l.config.Timeout; l.progress.cancelStalledWatch() {
+		briefly, cancel := context.WithTimeout(ctx, min(time.Second, l.config.Timeout))
+		err := l.progress.await(briefly, reached)
 		cancel()
 		if err == nil || ctx.Err() != nil || l.Err() != nil {
 			return err
 		}
 	}
-	cause := errors.New("its watch is slow or silent")
-	l.view.locked(func() { cause = cmp.Or(l.view.hitch, cause) })
+	cause := errStalled
+	l.progress.locked(func() { cause = cmp.Or(l.progress.lastWatchErr, cause) })
 	return errs.Unavailable(fmt.Errorf("this replica has not caught up with etcd in %v: %w", l.config.Timeout, cause))
 }
 
-// Err is for damage, which lasts. An etcd that is out of reach may come back.
+// Err reports only damage, which is permanent. An etcd that is out of reach may come back.
 func (l *sharedLog) Err() error {
-	return l.view.err()
+	return l.progress.err()
 }
 
+// failIfDamaged returns err, and stops the replica if err is permanent.
 func (l *sharedLog) failIfDamaged(err error) error {
-	if lasts := errors.Is(err, errs.ErrDamaged) || errors.Is(err, errs.ErrNewerFormat); lasts && l.view.fail(err) {
+	permanent := errors.Is(err, errs.ErrDamaged) || errors.Is(err, errs.ErrNewerFormat)
+	if permanent && l.progress.setDamage(err) {
 		l.reporter.Error("the replica serves nothing new until it is reopened", err, "prefix", l.config.Prefix)
 	}
 	return err
 }
 
 func (l *sharedLog) Close() error {
-	l.end()
+	l.cancel()
 	l.tasks.Wait()
 	l.giveUpTurn()
 	return nil

@@ -29,7 +29,7 @@ func Open(ctx context.Context, config Config, options ...store.Option) (*store.D
 		return nil, err
 	}
 	if !settings.ReadOnly {
-		if _, err := config.claim(ctx, newHead(record.EmptyState())); err != nil {
+		if _, err := config.createHead(ctx, newHead(record.EmptyState())); err != nil {
 			return nil, err
 		}
 	}

@@ -35,23 +35,23 @@ func (c Config) write(ctx context.Context, image record.Image) error {
 	}
 	if err := c.writeContents(ctx, partial, image); err != nil {
 		// If this fails too, the head still says that the restore is unfinished.
-		_, _ = c.txn(context.WithoutCancel(ctx), c.headIs(partial), []clientv3.Op{clientv3.OpDelete(c.Prefix, clientv3.WithPrefix())})
+		_, _ = c.txn(context.WithoutCancel(ctx), c.ifHeadIs(partial), []clientv3.Op{clientv3.OpDelete(c.Prefix, clientv3.WithPrefix())})
 		return err
 	}
-	found, err := c.swapHead(ctx, c.headIs(partial), whole)
+	found, err := c.swapHead(ctx, c.ifHeadIs(partial), whole)
 	if err == nil && (found.Database != whole.Database || found.Restoring) {
-		return errOvertaken
+		return errOtherRestore
 	}
 	return err
 }
 
-var errOvertaken = errors.New("another restore has taken over the prefix")
+var errOtherRestore = errors.New("another restore has taken over the prefix")
 
 // beginRestore takes a vacant prefix, or that of an unfinished restore.
 func (c Config) beginRestore(ctx context.Context, partial head) error {
-	found, err := c.claim(ctx, partial)
+	found, err := c.createHead(ctx, partial)
 	if err == nil && found.Restoring && found != partial {
-		found, err = c.swapHead(ctx, c.headIs(found), partial,
+		found, err = c.swapHead(ctx, c.ifHeadIs(found), partial,
 			clientv3.OpDelete(c.Prefix+recordsDir, clientv3.WithPrefix()), clientv3.OpDelete(c.Prefix+metaDir, clientv3.WithPrefix()))
 	}
 	if err == nil && found != partial {
@@ -69,12 +69,12 @@ func (c Config) writeContents(ctx context.Context, partial head, image record.Im
 		if len(g.Records) == 1 && g.Records[0].Size()+room.Overhead > room.Bytes {
 			return c.tooLarge(g.Records[0])
 		}
-		done, err := c.txn(ctx, c.headIs(partial), c.writesOf(g))
+		done, err := c.txn(ctx, c.ifHeadIs(partial), c.writesOf(g))
 		if err != nil {
 			return err
 		}
 		if !done.Succeeded {
-			return errOvertaken
+			return errOtherRestore
 		}
 	}
 	return nil

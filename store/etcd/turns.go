@@ -10,14 +10,14 @@ import (
 
 // The replica that has just appended knows the new head first, so it would win
 // every race for the next. Hence turns: a replica that loses takes a ticket, and
-// while there are tickets, replicas append in their order. Nothing but fairness
-// rests on them, so anyone may remove one that seems abandoned.
+// while there are tickets, replicas append in their order. Only fairness
+// depends on them, so anyone may remove one that seems abandoned.
 
 const (
-	// retryTime is enough for a writer who has met a conflict to read again and come back.
-	retryTime = 20 * time.Millisecond
-	// abandonedTurn is how long a replica that has died can hold the others up.
-	abandonedTurn = time.Second
+	// conflictRetryTime is enough for a writer who has met a conflict to read again and come back.
+	conflictRetryTime = 20 * time.Millisecond
+	// turnTimeout is how long a replica that has died can hold the others up.
+	turnTimeout = time.Second
 )
 
 // tickets maps the key of each to the revision of etcd that created it.
@@ -33,7 +33,7 @@ func (t tickets) first() (key string, ticket int64) {
 	return key, ticket
 }
 
-// takeTicket keeps the place of one that the replica has.
+// takeTicket joins the queue. A replica that has a ticket keeps its place.
 func (l *sharedLog) takeTicket() clientv3.Op {
 	return clientv3.OpPut(l.ticketKey, "")
 }
@@ -42,17 +42,20 @@ func (l *sharedLog) AwaitTurn() error {
 	for {
 		var first string
 		var ticket, ours int64
-		l.view.locked(func() { first, ticket = l.view.tickets.first(); ours = l.view.tickets[l.ticketKey] })
+		l.progress.locked(func() {
+			first, ticket = l.progress.tickets.first()
+			ours = l.progress.tickets[l.ticketKey]
+		})
 
 		var err error
 		switch {
 		case ticket == ours:
 			return l.Err()
 		case ours == 0:
-			err = l.writeAndSee(l.takeTicket())
-		case !l.awaitEnd(first, ticket):
+			err = l.writeAndAwait(l.takeTicket())
+		case !l.awaitTurnEnd(first, ticket):
 			// Taking the ticket again makes an event to wait for, even if the other is gone.
-			err = l.writeAndSee(removeTicket(first, ticket), l.takeTicket())
+			err = l.writeAndAwait(removeTicket(first, ticket), l.takeTicket())
 		}
 		if err != nil {
 			return err
@@ -60,15 +63,14 @@ func (l *sharedLog) AwaitTurn() error {
 	}
 }
 
-func (l *sharedLog) awaitEnd(key string, ticket int64) (ended bool) {
-	ctx, cancel := context.WithTimeout(l.lifetime, abandonedTurn)
+func (l *sharedLog) awaitTurnEnd(key string, ticket int64) (ended bool) {
+	ctx, cancel := context.WithTimeout(l.lifetime, turnTimeout)
 	defer cancel()
-	return l.view.await(ctx, func(v *view) bool { return v.tickets[key] != ticket }) == nil
+	return l.progress.await(ctx, func(p *progress) bool { return p.tickets[key] != ticket }) == nil
 }
 
-func (l *sharedLog) writeAndSee(ops ...clientv3.Op) error {
-	var seen int64
-	l.view.locked(func() { seen = l.view.revision })
+func (l *sharedLog) writeAndAwait(ops ...clientv3.Op) error {
+	seen := l.progress.currentRevision()
 	done, err := l.config.txn(l.lifetime, nil, ops)
 	if err != nil {
 		return err
@@ -76,7 +78,7 @@ func (l *sharedLog) writeAndSee(ops ...clientv3.Op) error {
 	if done.Header.Revision <= seen {
 		return l.failIfDamaged(l.config.diverged())
 	}
-	return l.reach(done.Header.Revision)
+	return l.awaitRevision(done.Header.Revision)
 }
 
 func removeTicket(key string, ticket int64) clientv3.Op {
@@ -85,18 +87,20 @@ func removeTicket(key string, ticket int64) clientv3.Op {
 }
 
 func (l *sharedLog) ownTicket() (ticket int64) {
-	l.view.locked(func() { ticket = l.view.tickets[l.ticketKey] })
+	l.progress.locked(func() { ticket = l.progress.tickets[l.ticketKey] })
 	return ticket
 }
 
-// keptTurn is a turn that waits for writers to try again. They hear of their
-// conflict after one append, and miss the next, which starts at once. So it lasts for
-// three, and for retryTime after the first. But for moves, it is the committer's.
+// keptTurn is a turn that is extended so that writers who met a conflict can retry in it.
+// They hear of the conflict after one append, and miss the next, which starts at once.
+// So the turn lasts for three appends, and for conflictRetryTime after the first.
+//
+// Only the committer uses these fields, except uses.
 type keptTurn struct {
 	ticket  int64
 	appends int
 	until   time.Time
-	moves   atomic.Int64 // counts what the committer does with it
+	uses    atomic.Int64 // rises whenever the committer uses the turn, which tells a timer that it is not idle
 }
 
 func (l *sharedLog) KeepTurn() {
@@ -112,19 +116,20 @@ func (l *sharedLog) useKeptTurn(ticket int64) bool {
 	if ticket == 0 || ticket != k.ticket {
 		return false
 	}
-	k.moves.Add(1)
+	k.uses.Add(1)
 	k.appends++
 	return k.appends < 3 || time.Now().Before(k.until)
 }
 
+// endTurnIfIdle gives the kept turn up after conflictRetryTime, unless it is used by then.
 func (l *sharedLog) endTurnIfIdle() {
 	if l.kept.appends <= 1 {
-		l.kept.until = time.Now().Add(retryTime)
+		l.kept.until = time.Now().Add(conflictRetryTime)
 	}
-	ticket, move := l.kept.ticket, l.kept.moves.Add(1)
+	ticket, uses := l.kept.ticket, l.kept.uses.Add(1)
 	l.tasks.Go(func() {
-		if sleep(l.lifetime, retryTime) && l.kept.moves.Load() == move {
-			_, _ = l.config.txn(l.lifetime, nil, []clientv3.Op{removeTicket(l.ticketKey, ticket)}) // or others will
+		if sleep(l.lifetime, conflictRetryTime) && l.kept.uses.Load() == uses {
+			_, _ = l.config.txn(l.lifetime, nil, []clientv3.Op{removeTicket(l.ticketKey, ticket)}) // if this fails, the turn times out
 		}
 	})
 }
@@ -132,8 +137,8 @@ func (l *sharedLog) endTurnIfIdle() {
 // giveUpTurn spares the other replicas the wait for one that has closed.
 func (l *sharedLog) giveUpTurn() {
 	if l.ownTicket() != 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), abandonedTurn)
+		ctx, cancel := context.WithTimeout(context.Background(), turnTimeout)
 		defer cancel()
-		_, _ = l.config.txn(ctx, nil, []clientv3.Op{clientv3.OpDelete(l.ticketKey)}) // or others will
+		_, _ = l.config.txn(ctx, nil, []clientv3.Op{clientv3.OpDelete(l.ticketKey)}) // if this fails, the turn times out
 	}
 }

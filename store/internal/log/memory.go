@@ -47,7 +47,8 @@ func (l *Memory) Read(revs []int64) ([]*record.Record, error) {
 	defer l.mu.RUnlock()
 	records := make([]*record.Record, len(revs))
 	for i, rev := range revs {
-		if records[i] = l.records[rev]; records[i] == nil {
+		records[i] = l.records[rev]
+		if records[i] == nil {
 			return nil, discarded(rev)
 		}
 	}
