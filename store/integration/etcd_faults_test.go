@@ -28,6 +28,7 @@ import (
 	"github.com/logbook/logbook/store/internal/addon/access"
 	"github.com/logbook/logbook/store/internal/testing/model"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 func lostRequest(func() error) error { return rpctypes.ErrTimeoutDueToConnectionLost }
@@ -45,19 +46,30 @@ func (f fault) then(happen func()) fault {
 }
 
 func TestAWriteOfUnknownOutcomeIsResolvedByItsID(t *testing.T) {
+	t.Parallel()
 	cluster := startEtcd(t, 1)
-	var delayed func() error
-	delay := func(commit func() error) error { delayed = commit; return rpctypes.ErrTimeout }
+	// delayed holds a request back, and lets it land once something else has happened.
+	delayed := func() (hold fault, land func()) {
+		var held func() error
+		return func(commit func() error) error { held = commit; return rpctypes.ErrTimeout }, func() { _ = held() }
+	}
 	for name, faults := range map[string]func(other *replica) []fault{
-		"the request is lost":     func(*replica) []fault { return []fault{lostRequest, lostRequest} },
-		"each reply is lost":      func(*replica) []fault { return []fault{lostReply, lostReply, lostReply} },
-		"it lands during a retry": func(*replica) []fault { return []fault{delay, fault(lostRequest).then(func() { _ = delayed() })} },
+		"the request is lost": func(*replica) []fault { return []fault{lostRequest, lostRequest} },
+		"each reply is lost":  func(*replica) []fault { return []fault{lostReply, lostReply, lostReply} },
+		"it lands during a retry": func(*replica) []fault {
+			hold, land := delayed()
+			return []fault{hold, fault(lostRequest).then(land)}
+		},
 		"another writes after it": func(o *replica) []fault {
 			return []fault{fault(lostReply).then(func() { o.create("y"); o.create("z") })}
 		},
-		"another takes its number": func(o *replica) []fault { return []fault{fault(delay).then(func() { o.create("y"); _ = delayed() })} },
+		"another takes its number": func(o *replica) []fault {
+			hold, land := delayed()
+			return []fault{hold.then(func() { o.create("y"); land() })}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r, other := cluster.replica(t), cluster.replica(t)
 			r.create("x")
 			r.inject(faults(other)...)
@@ -70,10 +82,11 @@ func TestAWriteOfUnknownOutcomeIsResolvedByItsID(t *testing.T) {
 }
 
 func TestAWriteThatCannotBeResolvedIsReportedAsUnknownAndNeverAppliedTwice(t *testing.T) {
-	cluster := startEtcd(t, 1)
+	t.Parallel()
 	t.Run("etcd stays out of reach, and it lands later", func(t *testing.T) {
-		config := cluster.config(t)
-		config.Timeout = time.Second
+		t.Parallel()
+		config := startEtcd(t, 1).config(t)
+		config.Timeout = 2 * time.Second
 		r := openReplica(t, config)
 		r.create("x")
 		var tries []func() error
@@ -89,24 +102,28 @@ func TestAWriteThatCannotBeResolvedIsReportedAsUnknownAndNeverAppliedTwice(t *te
 		assert.EqualValues(t, 2, must(r.count(t.Context(), "x")).Count)
 	})
 	t.Run("etcd has compacted the evidence", func(t *testing.T) {
+		t.Parallel()
+		cluster := startEtcd(t, 1)
 		r, other := cluster.replica(t), cluster.replica(t)
 		r.create("x")
 		r.deafen()
 		r.inject(fault(lostReply).then(func() {
 			other.create("y")
+			other.create("z")
 			compactEtcd(t, cluster.client(t))
 			r.hear()
 		}))
 		_, err := r.count(t.Context(), "x")
 		require.ErrorIs(t, err, store.ErrUnknownOutcome)
-		assert.Equal(t, []string{"x@3", "y@4"}, r.list(from("")))
+		assert.Equal(t, []string{"x@3", "y@4", "z@5"}, r.list(from("")))
 	})
 }
 
 func TestAReplicaThatEtcdHasCompactedPastReloads(t *testing.T) {
-	cluster := startEtcd(t, 1)
+	t.Parallel()
 	indexed := metav1.ListOptions{FieldSelector: "reason="}
 	fallBehind := func(t *testing.T, floor string) (r *replica, watches []watch.Interface) {
+		cluster := startEtcd(t, 1)
 		r, other := cluster.replica(t), cluster.replica(t)
 		r.create("kept")
 		r.create("gone")
@@ -134,12 +151,14 @@ func TestAReplicaThatEtcdHasCompactedPastReloads(t *testing.T) {
 	}
 
 	t.Run("its watchers go on", func(t *testing.T) {
+		t.Parallel()
 		_, watches := fallBehind(t, "3")
 		for _, w := range watches {
 			expect(t, w, "DELETED gone@4", "ADDED new@5", "MODIFIED kept@6", "MODIFIED new@7")
 		}
 	})
 	t.Run("those below the floor get a 410", func(t *testing.T) {
+		t.Parallel()
 		r, watches := fallBehind(t, "5")
 		for _, w := range watches {
 			expect(t, w, "ERROR 410")
@@ -147,7 +166,7 @@ func TestAReplicaThatEtcdHasCompactedPastReloads(t *testing.T) {
 		expect(t, r.watch(from("5")), "MODIFIED kept@6", "MODIFIED new@7")
 		expect(t, r.watch(metav1.ListOptions{ResourceVersion: "5", FieldSelector: "reason="}), "MODIFIED kept@6", "MODIFIED new@7")
 		require.NoError(t, r.db.Compact(t.Context(), "7"))
-		assert.EqualValues(t, 2, countKeys(t, cluster.config(t), "records/"))
+		assert.EqualValues(t, 2, countKeys(t, r.config, "records/"))
 	})
 }
 
@@ -156,6 +175,8 @@ func setMeta(t *testing.T, db *store.DB, key, value string) {
 }
 
 func TestWithoutQuorumCallsFailAtTheirDeadlineAndThenRecover(t *testing.T) {
+	t.Parallel()
+	tier.SkipIfShort(t)
 	cluster := startEtcd(t, 3, func(c *embed.Config) { c.UnsafeNoFsync = false })
 	config := cluster.config(t)
 	config.Timeout = 3 * time.Second
@@ -184,6 +205,7 @@ func TestWithoutQuorumCallsFailAtTheirDeadlineAndThenRecover(t *testing.T) {
 }
 
 func TestEtcdsLimitsAreRespected(t *testing.T) {
+	t.Parallel()
 	cluster := startEtcd(t, 1)
 	r, ctx := cluster.replica(t), t.Context()
 	sized := func(name string, bytes int) *corev1.Event {
@@ -201,7 +223,7 @@ func TestEtcdsLimitsAreRespected(t *testing.T) {
 	}
 
 	// Whatever the store lets through, etcd must take.
-	for _, count := range []int{1, 129, 4096} {
+	for _, count := range tier.Pick([]int{1}, []int{1, 129, 4096}, []int{1, 30, 129, 901, 4096}) {
 		refusedFrom := sort.Search(2<<20/count, func(bytes int) bool {
 			err := createAll(fmt.Sprint("t", count, "-", bytes, "-"), count, bytes)
 			if err != nil {
@@ -224,6 +246,7 @@ func TestEtcdsLimitsAreRespected(t *testing.T) {
 }
 
 func TestAFullEtcdIsAClearRefusal(t *testing.T) {
+	t.Parallel()
 	cluster := startEtcd(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = 2 << 20 })
 	r := cluster.replica(t)
 	for created := 0; ; created++ {
@@ -239,6 +262,7 @@ func TestAFullEtcdIsAClearRefusal(t *testing.T) {
 }
 
 func TestDamageOnEtcdIsAnErrorThatNamesTheKey(t *testing.T) {
+	t.Parallel()
 	cluster := startEtcd(t, 1)
 	for name, damage := range map[string]func(prefix, oldHead string) clientv3.Op{
 		"no head":          func(p, _ string) clientv3.Op { return clientv3.OpDelete(p + "head") },
@@ -249,7 +273,9 @@ func TestDamageOnEtcdIsAnErrorThatNamesTheKey(t *testing.T) {
 		"a garbled entry":  func(p, _ string) clientv3.Op { return clientv3.OpPut(p+"meta/entry", "\xff") },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r, config := cluster.replica(t, store.WithLogger(slog.New(slog.DiscardHandler))), cluster.config(t)
+			defer r.db.Close() // before the check of its integrity
 			r.create("x")
 			old := must(config.Client.Get(t.Context(), config.Prefix+"head")).Kvs[0].Value
 			r.create("y")
@@ -267,11 +293,14 @@ func TestDamageOnEtcdIsAnErrorThatNamesTheKey(t *testing.T) {
 	}
 }
 
-func TestALogThatHasGoneBackAndOnAnotherWayIsNoticed(t *testing.T) {
-	cluster := startEtcd(t, 1)
+func TestALogThatWasRolledBackAndContinuedIsNoticed(t *testing.T) {
+	t.Parallel()
 	for _, reloads := range []bool{false, true} {
 		t.Run(fmt.Sprint("reloads=", reloads), func(t *testing.T) {
+			t.Parallel()
+			cluster := startEtcd(t, 1)
 			r, config := cluster.replica(t, store.WithLogger(slog.New(slog.DiscardHandler))), cluster.config(t)
+			defer r.db.Close() // before the check of its integrity
 			r.create("a")
 
 			// As after a snapshot's restore: another group at this sequence, which r never hears of, and one after it.
@@ -301,6 +330,7 @@ func TestALogThatHasGoneBackAndOnAnotherWayIsNoticed(t *testing.T) {
 }
 
 func TestWritesQueuedBehindOneThatTimesOutAreRefusedWithIt(t *testing.T) {
+	t.Parallel()
 	config := startEtcd(t, 1).config(t)
 	config.Timeout = 2 * time.Second
 	r := openReplica(t, config)
@@ -319,6 +349,7 @@ func TestWritesQueuedBehindOneThatTimesOutAreRefusedWithIt(t *testing.T) {
 }
 
 func TestOpenRefusesWhatItCannotUse(t *testing.T) {
+	t.Parallel()
 	client, ctx := startEtcd(t, 1).client(t), t.Context()
 	must(client.Put(ctx, "/registry/pods/ns/web", "{}"))
 	must(client.Put(ctx, "/later/head", `{"format":2}`))

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -15,12 +14,14 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
 	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 // replica is a DB on etcd, with a collection of Events and a client whose calls can be made to fail.
 type replica struct {
 	*link
 	t      *testing.T
+	config etcd.Config
 	db     *store.DB
 	events *store.Collection[*corev1.Event]
 }
@@ -35,9 +36,9 @@ func (c *etcdCluster) replica(t *testing.T, options ...store.Option) *replica {
 
 func openReplica(t *testing.T, config etcd.Config, options ...store.Option) *replica {
 	t.Helper()
-	r := &replica{link: interpose(config.Client), t: t}
+	r := &replica{link: interpose(config.Client), t: t, config: config}
 	r.db = must(etcd.Open(t.Context(), config, options...))
-	t.Cleanup(func() { assert.NoError(t, r.db.Close()) })
+	storetest.Cleanup(t, r.db)
 	r.events = must(store.NewCollection(r.db, model.Resource()))
 	return r
 }

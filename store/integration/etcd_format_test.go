@@ -15,6 +15,7 @@ import (
 
 // The file holds the keys of a generated database, as the first release wrote them. Never regenerate it.
 func TestFormat1OnEtcdOpensWhole(t *testing.T) {
+	t.Parallel()
 	var stored map[string][]byte
 	require.NoError(t, json.Unmarshal(must(os.ReadFile("testdata/etcd-format-1.json")), &stored))
 	config := startEtcd(t, 1).config(t)

@@ -14,15 +14,19 @@ import (
 
 	"github.com/logbook/logbook/store/etcd"
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
 
 func TestTwoReplicasArchiveOneSourceWithExactCounts(t *testing.T) {
-	const names = 300
+	t.Parallel()
+	tier.SkipIfShort(t)
+	const names = 60
 	source, cluster := fake.New(t).Config(), startEtcd(t, 1)
 	client := kubernetes.NewForConfigOrDie(source).CoreV1().Events("default")
-	message := strings.Repeat("x", 20_000) // so that one page is several times what etcd takes
+	message := strings.Repeat("x", 60_000) // so that one page is more than twice what etcd takes
 	reportAll := func(count int32) {
 		for i := range names {
 			must(client.Update(t.Context(), &corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("e", i)}, Message: message, Count: count}, metav1.UpdateOptions{}))
@@ -36,7 +40,7 @@ func TestTwoReplicasArchiveOneSourceWithExactCounts(t *testing.T) {
 	for i := range mirrors {
 		config.Client = cluster.client(t)
 		db := must(etcd.Open(t.Context(), config))
-		t.Cleanup(func() { assert.NoError(t, db.Close()) })
+		storetest.Cleanup(t, db)
 		var err error
 		mirrors[i], events[i], err = mirror.NewEventArchive(db, series.Config{FoldInterval: 200 * time.Millisecond})
 		require.NoError(t, err)

@@ -64,11 +64,12 @@ func unversioned(list *example.PodList) []example.Pod {
 }
 
 func TestAnApiserversDataMovesInAndOut(t *testing.T) {
+	t.Parallel()
 	const hour = 3600
 	old, ctx, dir := startEtcd(t, 1), t.Context(), t.TempDir()
 	source, onEtcd := etcd.Config{Client: old.client(t), Prefix: "/registry"}, encryptedPods(t, generic.UndecoratedStorage, old.endpoints()...)
 	inParallel(10, func(worker int) {
-		for i := range 420 { // more than a page
+		for i := range 60 { // more than the largest page
 			createPod(t, onEtcd, fmt.Sprint("p", worker, "-", i), 0)
 		}
 	})
@@ -76,10 +77,10 @@ func TestAnApiserversDataMovesInAndOut(t *testing.T) {
 	must(source.Client.Put(ctx, "/registry-of-another/key", ""))
 	before := listPods(t, onEtcd)
 
-	assert.Equal(t, 4201, must(etcd.Import(ctx, source, dir)))
+	assert.Equal(t, 601, must(etcd.Import(ctx, source, dir)))
 	require.NoError(t, store.Check(ctx, dir))
 	db := must(store.Open(dir))
-	defer db.Close()
+	storetest.Cleanup(t, db)
 	served := encryptedPods(t, apistorage.Decorator(db))
 	assert.Equal(t, before, listPods(t, served), "versions included")
 	assert.Equal(t, must(strconv.Atoi(before.ResourceVersion))+1, must(strconv.Atoi(createPod(t, served, "added", 0).ResourceVersion)))
@@ -93,7 +94,7 @@ func TestAnApiserversDataMovesInAndOut(t *testing.T) {
 	_, err := etcd.Export(ctx, db, target)
 	require.ErrorIs(t, err, rpctypes.ErrPermissionDenied)
 	require.Positive(t, countKeys(t, target, ""))
-	assert.Equal(t, 4202, must(etcd.Export(ctx, db, target)), "it goes on from where it was")
+	assert.Equal(t, 602, must(etcd.Export(ctx, db, target)), "it goes on from where it was")
 
 	assert.Equal(t, unversioned(listPods(t, served)), unversioned(listPods(t, encryptedPods(t, generic.UndecoratedStorage, fresh.endpoints()...))))
 	was, is := must(source.Client.Get(ctx, "/registry/pods/ns/brief")).Kvs[0], must(target.Client.Get(ctx, "/registry/pods/ns/brief")).Kvs[0]
@@ -105,16 +106,17 @@ func TestAnApiserversDataMovesInAndOut(t *testing.T) {
 	again := t.TempDir()
 	must(etcd.Import(ctx, target, again))
 	reimported := must(store.Open(again))
-	defer reimported.Close()
+	storetest.Cleanup(t, reimported)
 	list, versions := listPods(t, encryptedPods(t, apistorage.Decorator(reimported))), map[string]bool{}
 	for _, pod := range list.Items {
 		versions[pod.ResourceVersion] = true
 	}
 	assert.Equal(t, unversioned(listPods(t, served)), unversioned(list))
-	assert.Len(t, versions, 4202)
+	assert.Len(t, versions, 602)
 }
 
 func TestImportAndExportOverwriteNothing(t *testing.T) {
+	t.Parallel()
 	cluster, ctx := startEtcd(t, 1), t.Context()
 	r, plain := cluster.replica(t), etcd.Config{Client: cluster.client(t), Prefix: "/registry/"}
 	_, err := etcd.Import(ctx, plain, t.TempDir())
@@ -140,17 +142,18 @@ func TestImportAndExportOverwriteNothing(t *testing.T) {
 }
 
 func TestABackupIsRestoredIntoEtcd(t *testing.T) {
+	t.Parallel()
 	cluster, ctx, backup := startEtcd(t, 1), t.Context(), t.TempDir()
 	local := must(store.OpenMemory())
-	defer local.Close()
+	storetest.Cleanup(t, local)
 	events := must(store.NewCollection(local, model.Resource()))
 	create := func(name string, bytes int) {
 		e := model.NewEvent("ns", name)
 		e.Message = strings.Repeat("x", bytes)
 		must(events.Create(ctx, e))
 	}
-	for i := range 3000 {
-		create(fmt.Sprintf("e%04d", i), 1000)
+	for i := range 300 {
+		create(fmt.Sprintf("e%04d", i), 10_000)
 	}
 	setMeta(t, local, "entry", "value")
 	require.NoError(t, local.Backup(ctx, backup))
@@ -167,11 +170,11 @@ func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 	require.NoError(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{Minimum: "900000000000000000"}))
 	r := cluster.replica(t)
 	items := r.list(from(""))
-	assert.Len(t, items, 3000)
+	assert.Len(t, items, 300)
 	assert.Equal(t, "e0000@2", items[0])
 	assert.Equal(t, "value", string(storetest.Inside(r.db).Metadata().Meta("entry").Value))
 	assert.Equal(t, "900000000000000001", r.update("e0000"))
-	expect(t, r.watch(from("3001")), "ERROR 410")
+	expect(t, r.watch(from("301")), "ERROR 410")
 	assert.ErrorIs(t, etcd.Restore(ctx, backup, config, store.RestoreOptions{}), fs.ErrExist)
 
 	create("large", 2<<20)
@@ -182,6 +185,7 @@ func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 }
 
 func TestAnImportDescribesTheResourcesThatItCanRead(t *testing.T) {
+	t.Parallel()
 	plain, ctx, dir := etcd.Config{Client: startEtcd(t, 1).client(t), Prefix: "/registry/"}, t.Context(), t.TempDir()
 	asProtobuf := must(codec.New[*corev1.Node](corev1.SchemeGroupVersion.WithKind("Node"), codec.Protobuf))
 	for key, value := range map[string]string{
@@ -194,7 +198,7 @@ func TestAnImportDescribesTheResourcesThatItCanRead(t *testing.T) {
 	}
 	must(etcd.Import(ctx, plain, dir))
 	db := must(store.Open(dir, store.ReadOnly()))
-	defer db.Close()
+	storetest.Cleanup(t, db)
 	assert.Equal(t, map[string]catalogue.Description{
 		"/registry/minions/":             {Resource: "minions", Kind: "Node"},
 		"/registry/example.com/widgets/": {Group: "example.com", Resource: "widgets", Kind: "Widget", Namespaced: true},

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // build compiles one of the library's programs.
@@ -69,6 +70,8 @@ func askHealth(t *testing.T, client *kubernetes.Clientset, path string) error {
 }
 
 func TestTheExampleServerRunsAsReplicas(t *testing.T) {
+	t.Parallel()
+	tier.SkipIfShort(t)
 	cluster, flags := startSecureEtcd(t)
 	program, ctx := build(t, "examples/apiserver"), t.Context()
 	a, b := startExampleServer(t, program, flags), startExampleServer(t, program, flags)
@@ -90,6 +93,8 @@ func TestTheExampleServerRunsAsReplicas(t *testing.T) {
 }
 
 func TestTheCommandMovesDataEachWay(t *testing.T) {
+	t.Parallel()
+	tier.SkipIfShort(t)
 	_, etcdFlags := startSecureEtcd(t)
 	program, dir := build(t, "cmd/logbook"), t.TempDir()
 	run := func(args ...string) (string, error) {

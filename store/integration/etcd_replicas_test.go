@@ -22,10 +22,12 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
 	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/series"
 )
 
 func TestReplicas(t *testing.T) {
+	t.Parallel()
 	cluster := startEtcd(t, 1)
 	for name, test := range map[string]func(*testing.T, *etcdCluster){
 		"a watch and a list go on at another":         testResumingElsewhere,
@@ -39,7 +41,10 @@ func TestReplicas(t *testing.T) {
 		"they open together on an empty prefix":       testOpeningTogether,
 		"a read-only one follows, and writes nothing": testReadOnlyReplica,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, cluster) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, cluster)
+		})
 	}
 }
 
@@ -228,7 +233,8 @@ func testSharedCompaction(t *testing.T, cluster *etcdCluster) {
 }
 
 func testSharedFolding(t *testing.T, cluster *etcdCluster) {
-	const replicas, each = 3, 150
+	const replicas = 3
+	each := tier.Pick(30, 60, 600)
 	subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: "ns", Name: "web"}
 	var all [replicas]*series.Events
 	inParallel(replicas, func(i int) {
@@ -248,7 +254,7 @@ func testSharedFolding(t *testing.T, cluster *etcdCluster) {
 	for _, e := range must(all[0].Timeline(t.Context(), series.Query{})) {
 		counts[e.Reason] = append(counts[e.Reason], series.Count(e))
 	}
-	assert.Equal(t, map[string][]int32{"Recorded": {replicas * each}, "Folded": {2 * replicas * each}}, counts)
+	assert.Equal(t, map[string][]int32{"Recorded": {int32(replicas * each)}, "Folded": {int32(2 * replicas * each)}}, counts)
 }
 
 func testOpeningTogether(t *testing.T, cluster *etcdCluster) {

@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"flag"
 	"fmt"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,10 +27,26 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// TestMain runs more tests at once than there are cores, as most of them wait for a time-out or an election.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "24"); err != nil { // the command line is parsed later, and wins
+		panic(err)
+	}
+	m.Run()
+}
+
+var addressesTaken sync.Map
+
+// freeAddress never gives the same address twice, as its server may not be listening yet, or be stopped.
 func freeAddress() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
+	for {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		address := listener.Addr().String()
+		_ = listener.Close()
+		if _, taken := addressesTaken.LoadOrStore(address, true); !taken {
+			return address
+		}
+	}
 }
 
 // etcdCluster is real etcd members in this process.
@@ -45,6 +63,9 @@ func startEtcd(t *testing.T, size int, adjust ...func(*embed.Config)) *etcdClust
 		config := embed.NewConfig()
 		config.Name, config.Dir = fmt.Sprint("m", i), t.TempDir()
 		config.ZapLoggerBuilder, config.UnsafeNoFsync = embed.NewZapLoggerBuilder(zap.NewNop()), true
+		if size == 1 { // it has only itself to elect
+			config.TickMs, config.ElectionMs = 20, 100
+		}
 		config.ListenClientUrls = []url.URL{{Scheme: "http", Host: freeAddress()}}
 		config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: freeAddress()}}
 		for _, change := range adjust {

@@ -16,10 +16,13 @@ import (
 	"github.com/logbook/logbook/store/etcd"
 	"github.com/logbook/logbook/store/internal/testing/checker"
 	"github.com/logbook/logbook/store/internal/testing/model"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 func TestTheStoreOnEtcdAgreesWithTheModel(t *testing.T) {
+	t.Parallel()
 	client, databases := startEtcd(t, 1).client(t), 0
 	model.Check(t, model.Medium{Lasts: true, New: func() model.Opener {
 		databases++
@@ -29,17 +32,20 @@ func TestTheStoreOnEtcdAgreesWithTheModel(t *testing.T) {
 }
 
 func TestUpstreamSuiteOnEtcd(t *testing.T) {
+	t.Parallel()
 	cluster := startEtcd(t, 1)
 	upstream.Run(t, func(t *testing.T, options ...store.Option) *store.DB {
 		db := must(etcd.Open(t.Context(), cluster.config(t), options...))
-		t.Cleanup(func() { assert.NoError(t, db.Close()) })
+		storetest.Cleanup(t, db)
 		return db
 	})
 }
 
 func TestThreeReplicasAreLinearizableWhileTheyAndTheLeaderStopAndStart(t *testing.T) {
+	t.Parallel()
+	tier.SkipIfShort(t)
 	cluster := startEtcd(t, 3, func(c *embed.Config) { c.UnsafeNoFsync = false })
-	config := checker.Config{Seed: 1, Clients: 6, Calls: 300, ReopenEvery: 150}
+	config := checker.Config{Seed: tier.Seed(t), Clients: 6, Calls: 300, ReopenEvery: 150}
 	for range 3 {
 		own := cluster.config(t)
 		options := append(checker.Options(), store.WithLogger(slog.New(slog.DiscardHandler)))
@@ -62,7 +68,7 @@ func TestThreeReplicasAreLinearizableWhileTheyAndTheLeaderStopAndStart(t *testin
 		}, patience, 10*time.Millisecond)
 	}
 	config.Disturb = func(context.Context) error {
-		for round := range 4 {
+		for round := range tier.Pick(2, 2, 8) {
 			awaitProgress()
 			leader := max(cluster.leader(), 0)
 			if round%2 == 0 { // without handing over first, as in a crash
