@@ -9,13 +9,26 @@ import (
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
 )
 
-func (l *Log) checkpointInBackground() {
+// runInBackground is the only caller of the reporter. A user's logger may write to
+// the database, so the goroutine that meets a failure cannot report it: that one
+// holds checkpointMu or is committing, and may even be inside the logger.
+func (l *Log) runInBackground() {
+	l.checkpointUntilStopped()
+	if err := l.Err(); err != nil {
+		l.dir.Reporter.Error("the database refuses writes until it is reopened", err, "dir", l.dir.path)
+	}
+}
+
+// checkpointUntilStopped retries a checkpoint that was rolled back. Any other error fails the log.
+func (l *Log) checkpointUntilStopped() {
 	const retryDelay = time.Second
 	var retry <-chan time.Time
 	due := l.checkpointDue
 	for {
 		select {
 		case <-l.closing:
+			return
+		case <-l.failed:
 			return
 		case <-due:
 		case <-retry:
@@ -27,7 +40,7 @@ func (l *Log) checkpointInBackground() {
 			continue
 		}
 		if err := l.checkpointThrough(state.Seq); errors.Is(err, boltfile.ErrRolledBack) {
-			l.dir.Reporter.Warn("a checkpoint failed and will be retried", err)
+			l.dir.Reporter.Warn("a checkpoint failed and will be retried", err, "dir", l.dir.path)
 			due, retry = nil, time.After(retryDelay)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
@@ -38,6 +37,10 @@ func (d directory) file(name string) string {
 	return filepath.Join(d.path, name)
 }
 
+func (d directory) sync() error {
+	return d.FileSystem.Sync(d.path)
+}
+
 func (d directory) has(name string) bool {
 	_, err := os.Lstat(d.file(name))
 	return !errors.Is(err, fs.ErrNotExist)
@@ -48,7 +51,7 @@ func (d directory) has(name string) bool {
 func (d directory) lock() (lock *os.File, err error) {
 	switch {
 	case !d.ReadOnly:
-		if err := makeDurableDir(d.path); err != nil {
+		if err := mkdirAll(d.FileSystem, d.path); err != nil {
 			return nil, err
 		}
 		lock, err = filelock.Exclusive(d.file(lockName))
@@ -66,6 +69,8 @@ func (d directory) ensureDatabase() error {
 	switch {
 	case d.has(boltName):
 		return nil
+	case d.has(partialBoltName):
+		return errs.Damaged(d.file(boltName), "it is missing: a backup, restore or import is unfinished; run it again")
 	case !d.has(newBoltName) && (d.has(journalNames[0]) || d.has(journalNames[1])):
 		return d.missing(boltName)
 	case d.ReadOnly:
@@ -74,25 +79,38 @@ func (d directory) ensureDatabase() error {
 	return d.create()
 }
 
+// create leaves its last rename for [Log.Load] to sync, which must do so in any case.
 func (d directory) create() error {
-	unfinished := d.file(newBoltName)
-	if err := os.WriteFile(unfinished, nil, 0o600); err != nil {
+	if err := syncParents(d.FileSystem, d.path); err != nil {
 		return err
 	}
-	id, err := boltfile.Create(unfinished)
+	if err := d.createMarker(newBoltName); err != nil {
+		return err
+	}
+	id, err := boltfile.Create(d.file(newBoltName))
 	if err != nil {
-		return err
-	}
-	if err := syncDir(d.path); err != nil {
 		return err
 	}
 	if err := d.writeJournal(id, record.EmptyState()); err != nil {
 		return err
 	}
-	if err := syncDir(d.path); err != nil {
+	if err := d.sync(); err != nil {
 		return err
 	}
-	return os.Rename(unfinished, d.file(boltName))
+	return d.FileSystem.Rename(d.file(newBoltName), d.file(boltName))
+}
+
+// createMarker makes an empty bbolt file under a temporary name. That name is what
+// allows a later attempt to overwrite the journal, so it must be durable first.
+func (d directory) createMarker(name string) error {
+	file, err := d.OpenFile(d.file(name), os.O_RDWR|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	return d.sync()
 }
 
 // writeJournal makes an empty journal that needs a checkpoint at state.
@@ -132,30 +150,4 @@ func (d directory) size() (total int64) {
 		}
 	}
 	return total
-}
-
-// makeDurableDir is os.MkdirAll, with each new directory synced into its parent.
-func makeDurableDir(path string) error {
-	parent := filepath.Dir(path)
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
-		return err
-	}
-	if err := makeDurableDir(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncDir(parent)
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // which has no such call
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

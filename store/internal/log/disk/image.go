@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,13 +14,18 @@ import (
 	"github.com/logbook/logbook/store/internal/log/disk/filelock"
 )
 
-// partialBoltName is the bbolt file while an image is being written. Journals with no
-// bbolt file beside them do not open, so an interrupted copy cannot pass for an empty database.
+// partialBoltName is the bbolt file while an image is being written. A directory
+// that has it does not open, so an interrupted copy cannot pass for an empty database.
 const partialBoltName = "logbook.db.part"
 
 // Write makes the directory at path, which must be new or empty, a database that
 // holds image. If it is interrupted, it can be called again.
-func Write(path string, image record.Image) (err error) {
+func Write(path string, image record.Image) error {
+	return WriteWith(path, image, DefaultOptions())
+}
+
+// WriteWith is [Write] through the OpenFile and FileSystem of options.
+func WriteWith(path string, image record.Image, options Options) (err error) {
 	if path == "" {
 		return errors.New("the path of the new directory is empty")
 	}
@@ -29,7 +33,7 @@ func Write(path string, image record.Image) (err error) {
 	if err != nil {
 		return err
 	}
-	d := directory{path, DefaultOptions()}
+	d := directory{path, options}
 	if err := d.checkEmpty(); err != nil { // before the lock leaves a file there
 		return err
 	}
@@ -39,6 +43,9 @@ func Write(path string, image record.Image) (err error) {
 	}
 	defer func() { err = errors.Join(err, filelock.Release(lock)) }()
 	if err := d.checkEmpty(); err != nil {
+		return err
+	}
+	if err := syncParents(d.FileSystem, path); err != nil {
 		return err
 	}
 	var id record.ID
@@ -64,33 +71,42 @@ func (d directory) checkEmpty() error {
 }
 
 func (d directory) write(id record.ID, image record.Image) error {
-	partial := d.file(partialBoltName)
 	if err := d.writeFiles(id, image); err != nil {
-		// The bbolt file goes last, as it is what says that the journals may be overwritten.
-		return errors.Join(err, cmp.Or(remove(d.file(journalNames[0])), remove(d.file(journalNames[1])), remove(partial)))
+		return errors.Join(err, d.removePartialFiles())
 	}
-	if err := os.Rename(partial, d.file(boltName)); err != nil {
+	if err := d.FileSystem.Rename(d.file(partialBoltName), d.file(boltName)); err != nil {
 		return err
 	}
-	return syncDir(d.path)
+	return d.sync()
 }
 
 func (d directory) writeFiles(id record.ID, image record.Image) error {
-	partial := d.file(partialBoltName)
-	if err := os.WriteFile(partial, nil, 0o600); err != nil {
+	if err := d.createMarker(partialBoltName); err != nil {
 		return err
 	}
 	if err := d.writeJournal(id, image.State); err != nil {
 		return err
 	}
-	if err := syncDir(d.path); err != nil {
+	if err := d.sync(); err != nil {
 		return err
 	}
-	return boltfile.Write(partial, id, image)
+	return boltfile.Write(d.file(partialBoltName), id, image)
 }
 
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+// removePartialFiles removes the bbolt file only once the journal is durably gone,
+// as a journal without it could not be overwritten by the next attempt.
+func (d directory) removePartialFiles() error {
+	if err := errors.Join(d.remove(journalNames[0]), d.remove(journalNames[1])); err != nil {
+		return err
+	}
+	if err := d.sync(); err != nil {
+		return err
+	}
+	return d.remove(partialBoltName)
+}
+
+func (d directory) remove(name string) error {
+	if err := d.FileSystem.Remove(d.file(name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

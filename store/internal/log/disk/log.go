@@ -27,7 +27,8 @@ type Log struct {
 	closers []func() error
 	writing bool
 
-	mu      sync.Mutex // guards the fields below
+	// The lock order is checkpointMu, then mu. The reporter is called with neither.
+	mu      sync.Mutex // guards the three fields below
 	state   record.State
 	pending pending
 	failure error
@@ -35,7 +36,8 @@ type Log struct {
 	checkpointMu  sync.Mutex    // held to commit to the bbolt file
 	checkpointed  atomic.Uint64 // the bbolt file's sequence
 	checkpointDue notify.Signal
-	checkpointer  sync.WaitGroup
+	failed        notify.Signal
+	background    sync.WaitGroup
 	closing       chan struct{}
 }
 
@@ -75,7 +77,7 @@ func (l *Log) Append(g *record.Group) error {
 		}
 	}
 	if err := l.journal.Append(g); err != nil {
-		_ = l.fail(err)
+		_ = l.fail(err) // that error is for later appends: this one may have been stored
 		return errs.UnknownOutcome(err)
 	}
 	l.addPending(g)
@@ -171,12 +173,10 @@ func (l *Log) Err() error {
 // next time, though the kernel has dropped the data.
 func (l *Log) fail(cause error) error {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.failure == nil {
 		l.failure = errs.Unavailable(fmt.Errorf("writes are refused until the database is reopened: %w", cause))
+		l.failed.Raise()
 	}
-	l.mu.Unlock()
-
-	// Only now, as the logger may itself write to the database.
-	l.dir.Reporter.Error("the database refuses writes until it is reopened", cause, "dir", l.dir.path)
-	return l.Err()
+	return l.failure
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/base/tasks"
 	"github.com/logbook/logbook/store/internal/log/disk/journal"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 func TestEveryGroupSurvivesAKill(t *testing.T) {
@@ -97,6 +98,14 @@ func TestAnInterruptedCreationStartsAgain(t *testing.T) {
 	l.requireGroups(t, 0)
 }
 
+func TestACopyInterruptedBeforeItsJournalIsNoEmptyDatabase(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "logbook.db.part"), nil, 0o600))
+	_, err := tryOpen(dir, smallOptions())
+	require.ErrorIs(t, err, errs.ErrDamaged)
+	assert.ErrorContains(t, err, "run it again")
+}
+
 func TestFilesArePrivateToTheirOwner(t *testing.T) {
 	top := filepath.Join(t.TempDir(), "new")
 	require.NoError(t, open(t, filepath.Join(top, "data"), smallOptions()).Close())
@@ -140,6 +149,7 @@ func (f failingFile) Sync() error {
 }
 
 func TestFailingEachJournalWriteOrSyncLosesNothingAcknowledged(t *testing.T) {
+	tier.SkipIfShort(t)
 	for nth, reached := 1, true; reached; nth++ {
 		dir, countdown := t.TempDir(), nth
 		options := smallOptions()
@@ -177,16 +187,39 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestWritesAreRefusedBeforeTheLoggerHearsOfAFailure(t *testing.T) {
-	var l *testLog
-	var seenByLogger error
-	countdown, options := -1, smallOptions()
-	options.OpenFile = failingFiles(&countdown)
-	options.Reporter = tasks.NewReporter(slog.New(slog.NewTextHandler(writerFunc(func() { seenByLogger = l.Err() }), nil)))
-	l = open(t, t.TempDir(), options)
-	defer l.Close()
+// A handler of log/slog holds its mutex while it writes, so the second case would
+// deadlock if the goroutine that meets the failure reported it.
+func TestALoggerThatWritesToTheLogIsRefusedAndHearsOfAFailureOnce(t *testing.T) {
+	for name, provoke := range map[string]func(*testing.T, *testLog, *slog.Logger, *int){
+		"an append fails": func(t *testing.T, l *testLog, _ *slog.Logger, countdown *int) {
+			*countdown = 1
+			require.ErrorIs(t, l.tryAppend(), errs.ErrUnknownOutcome)
+		},
+		"the logger's own append fails": func(_ *testing.T, _ *testLog, logger *slog.Logger, countdown *int) {
+			*countdown = 1
+			logger.Info("any line")
+		},
+		"a discard fails": func(t *testing.T, l *testLog, _ *slog.Logger, _ *int) {
+			if runtime.GOOS == "windows" {
+				t.Skip("a mapped file cannot be rewritten")
+			}
+			flipValue(t, l.dir, "logbook.db", 3)
+			require.ErrorIs(t, l.Discard([]int64{3}), errs.ErrDamaged)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var l *testLog
+			var appendErr, discardErr error
+			logger := slog.New(slog.NewTextHandler(writerFunc(func() { appendErr, discardErr = l.tryAppend(), l.Discard([]int64{2}) }), nil))
+			countdown, options := -1, smallOptions()
+			options.OpenFile, options.Reporter = failingFiles(&countdown), tasks.NewReporter(logger)
+			l = open(t, crashImage(t, 2), options)
 
-	countdown = 1
-	require.ErrorIs(t, l.tryAppend(), errs.ErrUnknownOutcome)
-	assert.ErrorIs(t, seenByLogger, errInjected)
+			provoke(t, l, logger, &countdown)
+			require.NoError(t, l.Close())
+			assert.EqualValues(t, 1, options.Reporter.Failures())
+			assert.ErrorContains(t, appendErr, "refused until the database is reopened")
+			assert.ErrorContains(t, discardErr, "refused until the database is reopened")
+		})
+	}
 }

@@ -24,13 +24,20 @@ type Options struct {
 	SegmentBytes int64
 	// CheckpointBytes is how much may wait in memory before a checkpoint starts.
 	CheckpointBytes int
-	// OpenFile opens the journal's files.
-	OpenFile func(path string, flag int) (journal.File, error)
+	// OpenFile creates the data files, and opens those of the journal.
+	OpenFile   func(path string, flag int) (journal.File, error)
+	FileSystem FileSystem
 }
 
 // DefaultOptions returns the options of a writable log.
 func DefaultOptions() Options {
-	return Options{Reporter: tasks.NewReporter(slog.Default()), SegmentBytes: 16 << 20, CheckpointBytes: 2 << 20, OpenFile: journal.OpenFile}
+	return Options{
+		Reporter:        tasks.NewReporter(slog.Default()),
+		SegmentBytes:    16 << 20,
+		CheckpointBytes: 2 << 20,
+		OpenFile:        journal.OpenFile,
+		FileSystem:      osFileSystem{},
+	}
 }
 
 // Open locks the directory at path and opens the log in it, creating both if
@@ -40,7 +47,7 @@ func Open(path string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: directory{path, options}, checkpointDue: notify.NewSignal(), closing: make(chan struct{})}
+	l := &Log{dir: directory{path, options}, checkpointDue: notify.NewSignal(), failed: notify.NewSignal(), closing: make(chan struct{})}
 	if err := l.openFiles(); err != nil {
 		return nil, errors.Join(err, l.closeFiles())
 	}
@@ -111,18 +118,18 @@ func (l *Log) startWriting() error {
 	if err := l.commitToBolt(l.pending.groups, nil); err != nil {
 		return err
 	}
-	if err := errors.Join(syncDir(l.dir.path), l.journal.Rotate(l.state.Seq)); err != nil {
+	if err := errors.Join(l.dir.sync(), l.journal.Rotate(l.state.Seq)); err != nil {
 		return err
 	}
 	l.writing = true
-	l.checkpointer.Go(l.checkpointInBackground)
+	l.background.Go(l.runInBackground)
 	return nil
 }
 
 // Close leaves everything in the bbolt file, if it can, and unlocks the directory.
 func (l *Log) Close() error {
 	close(l.closing)
-	l.checkpointer.Wait()
+	l.background.Wait()
 
 	var err error
 	if l.writing && l.Err() == nil {

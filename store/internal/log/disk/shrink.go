@@ -32,20 +32,20 @@ func OpenExisting(path string, options Options) (*Log, error) {
 // The new files have the database's ID and sequence, so any mix of old and new ones is valid.
 func (l *Log) Shrink(image record.Image) error {
 	shrunk := directory{l.dir.file(shrinkDirName), l.dir.Options}
-	if err := os.RemoveAll(shrunk.path); err != nil {
+	if err := l.dir.FileSystem.RemoveAll(shrunk.path); err != nil {
 		return err
 	}
-	if err := os.Mkdir(shrunk.path, 0o700); err != nil {
+	if err := l.dir.FileSystem.Mkdir(shrunk.path); err != nil {
 		return err
 	}
 	err := shrunk.write(l.bolt.ID(), image)
 	for _, name := range dataNames {
 		if err == nil {
-			err = copyAccess(l.dir.file(name), shrunk.file(name))
+			err = l.dir.copyAccess(name, shrunk)
 		}
 	}
 	if err != nil {
-		return errors.Join(err, os.RemoveAll(shrunk.path))
+		return errors.Join(err, l.dir.FileSystem.RemoveAll(shrunk.path))
 	}
 	const afterLock = 1 // closers run backward: this one after the files are closed, with the lock still held
 	l.closers = slices.Insert(l.closers, afterLock, func() error { return l.dir.replaceFiles(shrunk) })
@@ -53,22 +53,23 @@ func (l *Log) Shrink(image record.Image) error {
 }
 
 // copyAccess keeps a shrink by an administrator from locking out the database's owner.
-func copyAccess(from, to string) error {
-	info, err := os.Stat(from)
+func (d directory) copyAccess(name string, to directory) error {
+	info, err := os.Stat(d.file(name))
 	if err != nil {
 		return err
 	}
-	return errors.Join(copyOwner(info, to), os.Chmod(to, info.Mode().Perm()))
+	path := to.file(name)
+	return errors.Join(copyOwner(info, path), os.Chmod(path, info.Mode().Perm()), d.FileSystem.Sync(path))
 }
 
 func (d directory) replaceFiles(from directory) error {
 	for _, name := range dataNames {
-		if err := os.Rename(from.file(name), d.file(name)); err != nil {
+		if err := d.FileSystem.Rename(from.file(name), d.file(name)); err != nil {
 			return err
 		}
-		if err := syncDir(d.path); err != nil {
+		if err := d.sync(); err != nil {
 			return err
 		}
 	}
-	return os.Remove(from.path)
+	return d.FileSystem.Remove(from.path)
 }

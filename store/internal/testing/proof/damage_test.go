@@ -194,6 +194,16 @@ func TestAJournalFileCopiedOverTheOtherIsNamed(t *testing.T) {
 	}
 }
 
+// overwriteBoltFile damages the file in place, so that an open database sees it.
+func (h *harness) overwriteBoltFile(t *testing.T, d damage) {
+	t.Helper()
+	content := d(h.readFiles(t)[boltName])
+	file, err := os.OpenFile(h.path(boltName), os.O_WRONLY, 0)
+	require.NoError(t, err)
+	_, err = file.Write(content)
+	require.NoError(t, errors.Join(err, file.Truncate(int64(len(content))), file.Close()))
+}
+
 // A hang here is one of bbolt's locks, kept by a panic.
 func TestDamageToAnOpenBoltFileIsAnErrorAndCloseReturns(t *testing.T) {
 	if runtime.GOOS == "windows" {
@@ -209,11 +219,7 @@ func TestDamageToAnOpenBoltFileIsAnErrorAndCloseReturns(t *testing.T) {
 	for what, d := range damages {
 		want, ctx := s.expected.clone(), t.Context()
 		db := s.install(t, s.files).mustOpen(t)
-		content := d(s.readFiles(t)[boltName])
-		file, err := os.OpenFile(s.path(boltName), os.O_WRONLY, 0)
-		require.NoError(t, err)
-		_, err = file.Write(content)
-		require.NoError(t, errors.Join(err, file.Truncate(int64(len(content))), file.Close()))
+		s.overwriteBoltFile(t, d)
 
 		for _, err := range []error{want.verify(ctx, db), db.runSteps(ctx, 2, want), want.verify(ctx, db), db.Close(), want.reopenAndVerify(ctx, s.harness)} {
 			if err != nil {

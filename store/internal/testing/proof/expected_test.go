@@ -27,11 +27,11 @@ func (want *expected) clone() *expected {
 }
 
 func (want *expected) add(changes ...change) error {
-	for _, f := range changes {
-		if known, ok := want.changes[f.Rev]; ok && known != f {
-			return fmt.Errorf("a revision was reused: it was %+v, and is %+v", known, f)
+	for _, c := range changes {
+		if known, ok := want.changes[c.Rev]; ok && known != c {
+			return fmt.Errorf("a revision was reused: it was %+v, and is %+v", known, c)
 		}
-		want.changes[f.Rev], want.head = f, max(want.head, f.Rev)
+		want.changes[c.Rev], want.head = c, max(want.head, c.Rev)
 	}
 	return nil
 }
@@ -99,15 +99,15 @@ func (want *expected) replay(ctx context.Context, db database) (contents, error)
 }
 
 func (want *expected) read(into contents, m *corev1.ConfigMap, deleted bool) error {
-	f, key := changeOf(m, deleted), path.Join(m.Namespace, m.Name)
-	if !maps.Equal(m.Data, generated(f.Writer, f.Name, f.Step).Data) {
-		return fmt.Errorf("%+v has the wrong content", f)
+	c, key := changeOf(m, deleted), path.Join(m.Namespace, m.Name)
+	if !maps.Equal(m.Data, generated(c.Writer, c.Name, c.Step).Data) {
+		return fmt.Errorf("%+v has the wrong content", c)
 	}
-	into[key] = f
+	into[key] = c
 	if deleted {
 		delete(into, key)
 	}
-	return want.add(f)
+	return want.add(c)
 }
 
 // checkWholeTransactions requires exactly the objects and head that the cursors imply.

@@ -15,6 +15,7 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 // store/testdata/README.md says how the fixture was made. Neither it nor what
@@ -27,7 +28,7 @@ func openFixture(t *testing.T, dir string, options ...store.Option) (*store.DB, 
 	t.Helper()
 	db, err := store.Open(dir, options...)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	storetest.Cleanup(t, db)
 
 	_, err = store.NewCollection(db, store.Resource[*corev1.Secret]{APIVersion: "v1", Name: "configmaps"})
 	require.ErrorContains(t, err, `holds namespaced objects of kind "ConfigMap"`, "the catalogue must be there")
@@ -89,6 +90,7 @@ func TestTheFixtureOfFormat1OpensWhole(t *testing.T) {
 	t.Parallel()
 	dir, clock := t.TempDir(), testingclock.NewFakeClock(secondOf(60))
 	require.NoError(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-1")))
+	storetest.CleanupDir(t, dir)
 	writing := []store.Option{store.WithClock(clock), store.WithRetention(24 * time.Hour)}
 	for _, options := range [][]store.Option{slices.Concat(writing, []store.Option{store.ReadOnly()}), writing, writing} {
 		db, maps := openFixture(t, dir, options...)

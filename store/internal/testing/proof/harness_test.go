@@ -16,13 +16,14 @@ import (
 	"github.com/logbook/logbook/store/internal/base/tasks"
 	"github.com/logbook/logbook/store/internal/log/disk"
 	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 const (
 	boltName = "logbook.db"
 	pageSize = 16 << 10
-	// noBackgroundCheckpoint is a CheckpointBytes at which only a full journal, a compaction or
-	// a close makes a checkpoint, so that one writer's I/O has one order.
+	// noBackgroundCheckpoint is a CheckpointBytes at which only a full journal, a
+	// compaction or a close makes a checkpoint, so that one writer's I/O has one order.
 	noBackgroundCheckpoint = 1 << 30
 	// tinySegment is a SegmentBytes at which both journal files fill between two compactions.
 	tinySegment = 2 << 10
@@ -94,7 +95,7 @@ func (h *harness) mustOpen(t *testing.T) database {
 	t.Helper()
 	db, err := h.open()
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = db.Close() }) // a test that cares has closed it already
+	storetest.Cleanup(t, db.DB) // a test that damages it closes it first
 	return db
 }
 

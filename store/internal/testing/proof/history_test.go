@@ -10,6 +10,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/testing/checker"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
@@ -45,6 +46,7 @@ func TestHistoriesOnDiskWithReopening(t *testing.T) {
 	t.Parallel()
 	total := checkHistories(t, func() checker.Config {
 		dir := t.TempDir()
+		storetest.CleanupDir(t, dir)
 		return checker.Config{Replicas: replicas{func() (*store.DB, error) { return store.Open(dir, checker.Options()...) }}, ReopenEvery: 400}
 	})
 	assert.Greater(t, total.Reopenings, 1)
@@ -54,6 +56,7 @@ func TestHistoriesOnAFailingDisk(t *testing.T) {
 	t.Parallel()
 	total := checkHistories(t, func() checker.Config {
 		h, failures := newHarness(t.TempDir()), make(chan error)
+		storetest.CleanupDir(t, h.dir)
 		h.config.BookmarkInterval, h.config.Ring.Entries = checker.BookmarkInterval, checker.RingChanges
 		h.options.CheckpointBytes = 4 << 10
 		h.intercept = func(operation) error {

@@ -40,7 +40,8 @@ func sized(name string, n, size int) *corev1.ConfigMap {
 
 func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const watchers, objectSize, ringBytes = 10_000, 1 << 10, 256 << 10
+		const objectSize, ringBytes = 1 << 10, 256 << 10
+		watchers := tier.Pick[int64](500, 10_000, 10_000)
 		h, ctx := newHarness(t.TempDir()), t.Context()
 		h.config.Ring.Bytes, h.options.SegmentBytes = ringBytes, 1<<20
 		db := h.mustOpen(t)
@@ -65,7 +66,7 @@ func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 		}
 		synctest.Wait()
 		stalled := heapBytes()
-		more := tier.Pick(3000, 3000, 15_000)
+		more := tier.Pick(1000, 3000, 15_000)
 		update(more)
 		growth := heapBytes() - stalled
 

@@ -6,11 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 const bugVariable = "LOGBOOK_PROOF_BUG"
@@ -20,8 +23,8 @@ type bug struct {
 	name         string
 	file, before string
 	statement    string
-	test         string // a test
-	failure      string // a regular expression
+	test         string // which must fail
+	failure      string // a regular expression for its output
 }
 
 var bugs = []bug{
@@ -41,13 +44,43 @@ var bugs = []bug{
 		"TestPowerLossAtEverySyncLosesNothingAcknowledged", "older than the journal needs",
 	},
 	{
+		"a new database skips the sync of its directory", "log/disk/open.go", "if err := errors.Join(l.dir.sync(), ",
+		"l.writing = true; return l.journal.Rotate(l.state.Seq)",
+		"TestPowerLossOfDirectoryEntriesInACreation", "a write is lost",
+	},
+	{
+		"a copy skips the sync of its directory", "log/disk/image.go", "return d.sync()",
+		"return nil",
+		"TestPowerLossOfDirectoryEntriesInACopy", "power lost after the operation",
+	},
+	{
+		"the parents of a new directory are not synced", "log/disk/filesystem.go", "for parent := ",
+		"return nil",
+		"TestPowerLossOfDirectoryEntriesInACreation", "a write is lost",
+	},
+	{
+		"a copy makes its journal before its temporary name is durable", "log/disk/directory.go", "return d.sync()",
+		"return nil",
+		"TestPowerLossOfDirectoryEntriesInACopy", "an unfinished copy must be refused|cannot be repeated",
+	},
+	{
+		"a failed copy removes its files with no sync between", "log/disk/image.go", "if err := d.sync(); err != nil {\n\t\treturn err\n\t}\n\treturn d.remove(",
+		"return d.remove(partialBoltName)",
+		"TestPowerLossOfDirectoryEntriesInACopy", "cannot be repeated",
+	},
+	{
+		"a shrink does not sync the mode of its files", "log/disk/shrink.go", "return errors.Join(copyOwner(",
+		"return os.Chmod(path, info.Mode().Perm())",
+		"TestPowerLossOfDirectoryEntriesInAShrink", "has lost its mode",
+	},
+	{
 		"recovery forgets the last group", "log/disk/journal/journal.go", "return j, r.groups, nil",
 		"r.groups = r.groups[:max(len(r.groups)-1, 0)]",
 		"TestKillsLoseNothingThatWasAcknowledgedOrWatched", "a write is lost|a revision was reused",
 	},
 	{
 		"writes go on after a failure", "log/disk/log.go", "if l.failure == nil {",
-		"l.mu.Unlock(); return cause",
+		"return cause",
 		"TestFailingEachWriteOrSyncOfEitherFile", "writes must be refused",
 	},
 	{
@@ -77,9 +110,11 @@ var bugs = []bug{
 	},
 }
 
-// buildWithBugs compiles these tests against sources that have every bug, each
-// behind a switch, and returns the program. The files on disk are not touched.
-func buildWithBugs(t *testing.T) string {
+// needsARace is the bugs that only some interleavings show. The soak runs until one does.
+var needsARace = []string{"a bookmark is sent early", "a transaction's reads are not checked"}
+
+// plantBugs returns, by path, the source files with every bug, each behind a switch.
+func plantBugs(t *testing.T) map[string]string {
 	t.Helper()
 	internal, err := filepath.Abs("../..")
 	require.NoError(t, err)
@@ -97,7 +132,13 @@ func buildWithBugs(t *testing.T) string {
 		dir := filepath.Dir(path)
 		sources[filepath.Join(dir, "planted.go")] = fmt.Sprintf("package %s\nimport \"os\"\nvar plantedBug = os.Getenv(%q)\n", filepath.Base(dir), bugVariable)
 	}
+	return sources
+}
 
+// buildWith compiles these tests with some source files replaced, and returns the
+// program. The files on disk are not touched.
+func buildWith(t *testing.T, sources map[string]string) string {
+	t.Helper()
 	scratch := t.TempDir()
 	write := func(name string, content []byte) string {
 		path := filepath.Join(scratch, name)
@@ -116,14 +157,23 @@ func buildWithBugs(t *testing.T) string {
 	return program
 }
 
-func TestEachPlantedBugIsCaught(t *testing.T) {
+func TestEachPlantedBugHasItsPlace(t *testing.T) {
 	t.Parallel()
-	program := buildWithBugs(t)
+	plantBugs(t)
+}
+
+// Each proof runs at the length of this test's tier, and stops at its first failure.
+func TestEachPlantedBugIsCaught(t *testing.T) {
+	tier.SkipIfShort(t)
+	t.Parallel()
+	program := buildWith(t, plantBugs(t))
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
-			// Some bugs need a race to show. The long run finds one, and stops there.
+			if slices.Contains(needsARace, b.name) && !tier.Soak() {
+				t.Skip("only make soak is long enough to be sure of the race")
+			}
 			proof := exec.CommandContext(t.Context(), program, "-test.run=^"+b.test+"$", "-test.timeout=5m")
-			proof.Env = append(os.Environ(), bugVariable+"="+b.name, "LOGBOOK_SOAK=1")
+			proof.Env = append(os.Environ(), bugVariable+"="+b.name)
 			output, err := proof.CombinedOutput()
 			assert.Error(t, err, "%s passed", b.test)
 			assert.Regexp(t, b.failure, string(output))

@@ -73,6 +73,8 @@ func recordIO(t *testing.T, random *rand.Rand, checkpointBytes, openings int) re
 func TestPowerLossAtEverySyncLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
 	random, h := newRandom(t), newHarness(t.TempDir())
+	all := []sectorOutcome{reordered, dropped, torn, kept}
+	outcomes := tier.Pick(all[:2], all, all)
 	var syncs, losses int
 	for i := range tier.Pick(1, 1, 4) {
 		rec := recordIO(t, random, []int{noBackgroundCheckpoint, tinySegment}[i%2], tier.Pick(1, 3, 6))
@@ -82,10 +84,10 @@ func TestPowerLossAtEverySyncLosesNothingAcknowledged(t *testing.T) {
 				d.write(op.operation)
 				continue
 			}
-			for _, f := range []sectorOutcome{dropped, reordered, torn, kept} {
+			for _, outcome := range outcomes {
 				want := rec.expected.clone()
 				want.head, want.floor = op.head, op.floor
-				h.install(t, d.losePower(random, f))
+				h.install(t, d.losePower(random, outcome))
 				require.NoError(t, want.reopenAndWrite(t.Context(), h, 1), "recording %d, power lost at operation %d, a sync of %s", i, n, op.file)
 				losses++
 			}

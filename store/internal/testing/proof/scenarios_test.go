@@ -16,9 +16,11 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 func TestAFailedFirstCompactionIsReportedAndTheFileLevelsOff(t *testing.T) {
+	tier.SkipIfShort(t)
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const keys, objectSize, updatesPerMinute = 100, 4 << 10, 3
@@ -66,6 +68,7 @@ func TestAFailedFirstCompactionIsReportedAndTheFileLevelsOff(t *testing.T) {
 }
 
 func TestAKillWhileCompactingEverythingAwayKeepsTheVersion(t *testing.T) {
+	tier.SkipIfShort(t)
 	t.Parallel()
 	const keys = 1500 // more garbage than one step frees
 	h, ctx := newHarness(t.TempDir()), t.Context()
@@ -107,11 +110,11 @@ func TestAKillWhileCompactingEverythingAwayKeepsTheVersion(t *testing.T) {
 func TestAZeroedFreelistACutAndAFlippedValueAreNamed(t *testing.T) {
 	t.Parallel()
 	_, s := newSampleDBs(t)
-	a := readLayout(t, s)
+	pages := readLayout(t, s)
 	text := []byte(generated("lone", itemName(10), 10).Data["text"])
 	for what, d := range map[string]damage{
-		"a zeroed freelist": zero(at(a.freelist, 0), pageSize),
-		"a cut":             cut(at(a.branch, 0)),
+		"a zeroed freelist": zero(at(pages.freelist, 0), pageSize),
+		"a cut":             cut(at(pages.branch, 0)),
 		"a flipped value":   func(content []byte) []byte { return bytes.ReplaceAll(content, text, flip(3, 1)(bytes.Clone(text))) },
 	} {
 		_, err := s.checkDamage(t, boltName, d, what)

@@ -43,26 +43,26 @@ func (d *simulatedDisk) write(op operation) {
 
 // sync decides the outcome of a file's unsynced writes. After a failed sync the kernel
 // marks the pages clean, so no later sync writes what that one dropped.
-func (d *simulatedDisk) sync(file string, random *rand.Rand, f sectorOutcome) {
-	d.synced[file] = d.contentAfter(file, random, f)
+func (d *simulatedDisk) sync(file string, random *rand.Rand, outcome sectorOutcome) {
+	d.synced[file] = d.contentAfter(file, random, outcome)
 	delete(d.unsynced, file)
 }
 
 // losePower returns what the next boot could find.
-func (d *simulatedDisk) losePower(random *rand.Rand, f sectorOutcome) fileSet {
+func (d *simulatedDisk) losePower(random *rand.Rand, outcome sectorOutcome) fileSet {
 	found := fileSet{}
 	for _, file := range dataFiles {
-		found[file] = d.contentAfter(file, random, f)
+		found[file] = d.contentAfter(file, random, outcome)
 	}
 	return found
 }
 
-func (d *simulatedDisk) contentAfter(file string, random *rand.Rand, f sectorOutcome) []byte {
+func (d *simulatedDisk) contentAfter(file string, random *rand.Rand, outcome sectorOutcome) []byte {
 	content := bytes.Clone(d.synced[file])
 	for _, op := range d.unsynced[file] {
 		for offset, rest := int(op.offset), op.data; len(rest) > 0; {
 			n := min(len(rest), sectorSize-offset%sectorSize)
-			if sector := f(random, rest[:n]); sector != nil {
+			if sector := outcome(random, rest[:n]); sector != nil {
 				content = append(content, make([]byte, max(offset+n-len(content), 0))...)
 				copy(content[offset:], sector)
 			}

@@ -2,6 +2,7 @@ package proof_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,38 +28,38 @@ type layout struct {
 
 func readLayout(t *testing.T, s sampleDB) layout {
 	t.Helper()
-	a := layout{content: s.files[boltName]}
+	l := layout{content: s.files[boltName]}
 	db, err := bolt.Open(s.install(t, s.files).path(boltName), 0, &bolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	require.NoError(t, err)
 	defer db.Close()
 	require.NoError(t, db.View(func(tx *bolt.Tx) error {
 		const freelistOffset = 48
-		a.root, a.branch = uint64(tx.Cursor().Bucket().Root()), uint64(tx.Bucket([]byte("records")).Root())
-		a.freelist = binary.NativeEndian.Uint64(a.content[tx.ID()%2*pageSize+freelistOffset:])
+		l.root, l.branch = uint64(tx.Cursor().Bucket().Root()), uint64(tx.Bucket([]byte("records")).Root())
+		l.freelist = binary.NativeEndian.Uint64(l.content[tx.ID()%2*pageSize+freelistOffset:])
 
-		branch, err := tx.Page(int(a.branch))
+		branch, err := tx.Page(int(l.branch))
 		require.Equal(t, "branch", branch.Type)
 		return err
 	}))
-	require.Greater(t, binary.NativeEndian.Uint16(a.content[at(a.freelist, countOffset):]), uint16(1))
-	return a
+	require.Greater(t, binary.NativeEndian.Uint16(l.content[at(l.freelist, countOffset):]), uint16(1))
+	return l
 }
 
 func at(page uint64, offset int) int {
 	return int(page)*pageSize + offset
 }
 
-func (a layout) childAt(i int) int {
-	return at(a.branch, elementsOffset+i*elementSize+childOffset)
+func (l layout) childAt(i int) int {
+	return at(l.branch, elementsOffset+i*elementSize+childOffset)
 }
 
-func (a layout) child(i int) uint64 {
-	return binary.NativeEndian.Uint64(a.content[a.childAt(i):])
+func (l layout) child(i int) uint64 {
+	return binary.NativeEndian.Uint64(l.content[l.childAt(i):])
 }
 
-func (a layout) keyAt(i int) int {
-	element := at(a.branch, elementsOffset+i*elementSize)
-	return element + int(binary.NativeEndian.Uint32(a.content[element:]))
+func (l layout) keyAt(i int) int {
+	element := at(l.branch, elementsOffset+i*elementSize)
+	return element + int(binary.NativeEndian.Uint32(l.content[element:]))
 }
 
 func set[N uint16 | uint32 | uint64](offset int, n N) damage {
@@ -68,37 +69,37 @@ func set[N uint16 | uint32 | uint64](offset int, n N) damage {
 	}
 }
 
-func (a layout) treeFaults() map[string]damage {
+func (l layout) treeFaults() map[string]damage {
 	return map[string]damage{
-		"a branch that is its own child":     set(a.childAt(0), a.branch),
-		"a later child that is the branch":   set(a.childAt(1), a.branch),
-		"a child that is the root":           set(a.childAt(1), a.root),
-		"a child that is its sibling":        set(a.childAt(1), a.child(0)),
-		"a child that is the freelist":       set(a.childAt(1), a.freelist),
-		"a child that is a meta page":        set(a.childAt(1), uint64(1)),
-		"a child beyond the file":            set(a.childAt(1), uint64(1)<<40),
-		"a branch key that is too high":      flip(a.keyAt(1)+5, 1),
-		"a branch key that is off by one":    flip(a.keyAt(1)+7, 1),
-		"a branch with no children":          set(at(a.branch, countOffset), uint16(0)),
-		"a leaf with too many elements":      set(at(a.child(0), countOffset), uint16(0xFFFF)),
-		"a page that overflows without end":  set(at(a.branch, overflowOffset), uint32(1)<<31),
-		"a leaf that calls itself a sibling": set(at(a.child(0), 0), a.child(1)),
+		"a branch that is its own child":     set(l.childAt(0), l.branch),
+		"a later child that is the branch":   set(l.childAt(1), l.branch),
+		"a child that is the root":           set(l.childAt(1), l.root),
+		"a child that is its sibling":        set(l.childAt(1), l.child(0)),
+		"a child that is the freelist":       set(l.childAt(1), l.freelist),
+		"a child that is a meta page":        set(l.childAt(1), uint64(1)),
+		"a child beyond the file":            set(l.childAt(1), uint64(1)<<40),
+		"a branch key that is too high":      flip(l.keyAt(1)+5, 1),
+		"a branch key that is off by one":    flip(l.keyAt(1)+7, 1),
+		"a branch with no children":          set(at(l.branch, countOffset), uint16(0)),
+		"a leaf with too many elements":      set(at(l.child(0), countOffset), uint16(0xFFFF)),
+		"a page that overflows without end":  set(at(l.branch, overflowOffset), uint32(1)<<31),
+		"a leaf that calls itself a sibling": set(at(l.child(0), 0), l.child(1)),
 	}
 }
 
-func (a layout) freelistFaults() map[string]damage {
-	first := at(a.freelist, elementsOffset)
+func (l layout) freelistFaults() map[string]damage {
+	first := at(l.freelist, elementsOffset)
 	return map[string]damage{
-		"zeroed":                     zero(at(a.freelist, 0), pageSize),
-		"with a leaf in use":         set(first, a.child(0)),
-		"with itself":                set(first, a.freelist),
+		"zeroed":                     zero(at(l.freelist, 0), pageSize),
+		"with a leaf in use":         set(first, l.child(0)),
+		"with itself":                set(first, l.freelist),
 		"with a meta page":           set(first, uint64(1)),
-		"with a page twice":          set(first, binary.NativeEndian.Uint64(a.content[first+8:])),
+		"with a page twice":          set(first, binary.NativeEndian.Uint64(l.content[first+8:])),
 		"with a page beyond the end": set(first, uint64(1)<<40),
-		"that calls itself a leaf":   set(at(a.freelist, 0), a.child(0)),
-		"that overflows":             set(at(a.freelist, overflowOffset), uint32(1)<<31),
+		"that calls itself a leaf":   set(at(l.freelist, 0), l.child(0)),
+		"that overflows":             set(at(l.freelist, overflowOffset), uint32(1)<<31),
 		"of endless length": func(content []byte) []byte {
-			return set(first, uint64(1)<<40)(set(at(a.freelist, countOffset), uint16(0xFFFF))(content))
+			return set(first, uint64(1)<<40)(set(at(l.freelist, countOffset), uint16(0xFFFF))(content))
 		},
 	}
 }
@@ -112,6 +113,32 @@ func TestABrokenTreeIsRefused(t *testing.T) {
 			require.Error(t, reading)
 			require.Error(t, writing)
 		})
+	}
+}
+
+// Package boltfile tests each kind of call. This is what a user of the store sees.
+func TestACycleInAnOpenBoltFileIsDamageAndCloseReturns(t *testing.T) {
+	t.Parallel()
+	_, s := newSampleDBs(t)
+	pages, ctx := readLayout(t, s), t.Context()
+	for name, use := range map[string]func(database) error{
+		"a read of history": func(db database) error { return s.expected.clone().verify(ctx, db) },
+		"a compaction":      func(db database) error { return db.Compact(ctx, db.Stats().Revision.String()) },
+		"a checkpoint":      func(db database) error { return db.runSteps(ctx, 100, s.expected.clone()) },
+		"a backup":          func(db database) error { return db.Backup(ctx, t.TempDir()) },
+		"a close":           func(db database) error { return errors.Join(db.runSteps(ctx, 1, s.expected.clone()), db.Close()) },
+	} {
+		db := s.install(t, s.files).mustOpen(t)
+		s.overwriteBoltFile(t, func(content []byte) []byte {
+			for i := range int(binary.NativeEndian.Uint16(content[at(pages.branch, countOffset):])) {
+				set(pages.childAt(i), pages.branch)(content)
+			}
+			return content
+		})
+		err := use(db)
+		require.ErrorIs(t, err, store.ErrDamaged, name)
+		require.ErrorContains(t, err, s.path(boltName), name)
+		require.NoError(t, db.Close(), name)
 	}
 }
 

@@ -3,10 +3,12 @@
 // bbolt trusts its pages. A cycle makes it loop or recurse until memory runs out,
 // a wrong branch key hides records from a search, and a wrong freelist hands out
 // pages that are in use. Tx.Check has the same trust, in a goroutine of its own.
+//
+// [Pages] checks a whole file before it is opened. While it is open, a [Tree] reads
+// it safely, and a [WriteCheck] checks the pages that a write is about to use.
 package boltcheck
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +16,6 @@ import (
 
 // ErrFreelist marks a fault in the freelist, which only a writer uses. The rest of the file is intact.
 var ErrFreelist = errors.New("its freelist is wrong")
-
-// maxDepth is far more than any tree can reach, and bounds the recursion.
-const maxDepth = 64
 
 // Pages returns nil if the commit that bbolt would open is a well-formed tree
 // that shares no page with the freelist. It reads each page in use once.
@@ -29,7 +28,7 @@ func Pages(file io.ReaderAt, size, pageSize int64) error {
 	if m.Pages > uint64(size)/uint64(m.PageSize) {
 		return fmt.Errorf("it was cut from %d bytes to %d", m.Pages*uint64(m.PageSize), size)
 	}
-	w := walk{file: file, pageSize: int64(m.PageSize), claimed: make([]bool, m.Pages)}
+	w := walk{file: file, pageSize: int64(m.PageSize), claimed: make(claimedPages, m.Pages)}
 	if err := w.tree(m.Root, keyRange{}, 0); err != nil {
 		return err
 	}
@@ -45,24 +44,13 @@ func Pages(file io.ReaderAt, size, pageSize int64) error {
 type walk struct {
 	file     io.ReaderAt
 	pageSize int64
-	claimed  []bool           // by page
+	claimed  claimedPages
 	buffers  [maxDepth][]byte // by depth, as a child is read while its parent is in use
-}
-
-func (w *walk) claim(id uint64) error {
-	switch {
-	case id < metaPages || id >= uint64(len(w.claimed)):
-		return fmt.Errorf("page %d is out of range", id)
-	case w.claimed[id]:
-		return fmt.Errorf("page %d is used twice", id)
-	}
-	w.claimed[id] = true
-	return nil
 }
 
 // read claims and returns a page, with those that it overflows into.
 func (w *walk) read(id uint64, depth int) (page, error) {
-	if err := w.claim(id); err != nil {
+	if err := w.claimed.claim(id); err != nil {
 		return nil, err
 	}
 	p, err := w.readSpan(id, 1, depth)
@@ -70,13 +58,13 @@ func (w *walk) read(id uint64, depth int) (page, error) {
 		return nil, err
 	}
 	if p.id() != id {
-		return nil, fmt.Errorf("page %d has the header of page %d", id, p.id())
+		return nil, wrongHeader(id, p)
 	}
 	if p.overflow() == 0 {
 		return p, nil
 	}
 	for i := range p.overflow() {
-		if err := w.claim(id + 1 + i); err != nil {
+		if err := w.claimed.claim(id + 1 + i); err != nil {
 			return nil, err
 		}
 	}
@@ -93,15 +81,9 @@ func (w *walk) readSpan(id uint64, pages int64, depth int) (page, error) {
 	return p, err
 }
 
-// keyRange is what a branch records about a child: its exact first key, which bbolt
-// relies on when it writes, and an exclusive upper bound. Nil means no bound.
-type keyRange struct {
-	first, limit []byte
-}
-
 func (w *walk) tree(id uint64, keys keyRange, depth int) error {
 	if depth == maxDepth {
-		return fmt.Errorf("page %d is %d levels deep", id, depth)
+		return tooDeep(id)
 	}
 	p, err := w.read(id, depth)
 	if err != nil {
@@ -113,11 +95,7 @@ func (w *walk) tree(id uint64, keys keyRange, depth int) error {
 	for i := range p.count() {
 		switch e := p.element(i); {
 		case p.flags() == branchPage:
-			below := keyRange{e.key, keys.limit}
-			if i+1 < p.count() {
-				below.limit = p.element(i + 1).key
-			}
-			err = w.tree(e.child, below, depth+1)
+			err = w.tree(p.childID(i), p.childRange(i, keys), depth+1)
 		case e.isBucket:
 			err = w.bucket(e, depth+1)
 		}
@@ -128,53 +106,12 @@ func (w *walk) tree(id uint64, keys keyRange, depth int) error {
 	return nil
 }
 
-// checkNode checks a branch or a leaf by itself.
-func checkNode(p page, keys keyRange) error {
-	switch {
-	case p.flags() != branchPage && p.flags() != leafPage:
-		return errors.New("is neither a branch nor a leaf")
-	case p.count() == 0 && (p.flags() == branchPage || keys.first != nil):
-		return errors.New("is empty")
-	case !p.isPacked():
-		return errors.New("has an element out of place")
-	}
-	var previous []byte
-	for i := range p.count() {
-		key := p.element(i).key
-		if i == 0 && keys.first != nil && !bytes.Equal(key, keys.first) ||
-			bytes.Compare(key, previous) <= 0 ||
-			keys.limit != nil && bytes.Compare(key, keys.limit) >= 0 {
-			return errors.New("has a key out of order")
-		}
-		previous = key
-	}
-	return nil
-}
-
-// bucket checks the value of a bucket: the number of its root page, or 0 and then a leaf.
 func (w *walk) bucket(e element, depth int) error {
-	if len(e.value) >= bucketHeaderSize {
-		if root := byteOrder.Uint64(e.value); root != 0 {
-			return w.tree(root, keyRange{}, depth)
-		}
-		if inline := page(e.value[bucketHeaderSize:]); isInlineLeaf(inline) {
-			return nil
-		}
+	root, inline, err := parseBucket(e)
+	if err != nil || inline != nil {
+		return err
 	}
-	return fmt.Errorf("the bucket %.64q is malformed", e.key)
-}
-
-// isInlineLeaf requires page number 0, as bbolt would free any other.
-func isInlineLeaf(p page) bool {
-	if len(p) < headerSize || p.id() != 0 || p.flags() != leafPage || checkNode(p, keyRange{}) != nil {
-		return false
-	}
-	for i := range p.count() {
-		if p.element(i).isBucket {
-			return false
-		}
-	}
-	return true
+	return w.tree(root, keyRange{}, depth)
 }
 
 // freelist allows a page that is neither free nor in use, which only wastes space.
@@ -185,10 +122,10 @@ func (w *walk) freelist(id uint64) error {
 	}
 	free, ok := p.freePages()
 	if !ok {
-		return fmt.Errorf("page %d is not a freelist", id)
+		return notAFreelist(id)
 	}
 	for id := range free {
-		if err := w.claim(id); err != nil {
+		if err := w.claimed.claim(id); err != nil {
 			return err
 		}
 	}

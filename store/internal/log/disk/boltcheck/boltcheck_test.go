@@ -3,6 +3,7 @@ package boltcheck_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -13,6 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/logbook/logbook/store/internal/log/disk/boltcheck"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // Small pages make deep trees of few keys.
@@ -63,15 +65,49 @@ func TestWhateverBboltWritesPasses(t *testing.T) {
 	for seed, keys := range []int{4, 30, 200, 1000} {
 		path := filepath.Join(t.TempDir(), "db")
 		db, random := openBolt(t, path), rand.New(rand.NewPCG(uint64(seed), 0))
-		for commit := range 10_000 / (keys + 20) * 3 {
+		for commit := range tier.Pick(4000, 30_000, 100_000) / (keys + 20) {
 			churn(t, db, random, keys)
 			require.NoError(t, check(readFile(t, path)), "%d keys, commit %d", keys, commit)
+			if commit%8 == 0 {
+				requireTreesAgreeWithBbolt(t, db, random)
+			}
 		}
 		require.NoError(t, db.Close())
 	}
 }
 
+// requireTreesAgreeWithBbolt reads each bucket through a Tree and through bbolt, and checks a write of each key.
+func requireTreesAgreeWithBbolt(t *testing.T, db *bolt.DB, random *rand.Rand) {
+	t.Helper()
+	mapping := boltcheck.Mapping{Data: readFile(t, db.Path()), PageSize: pageSize}
+	require.NoError(t, mapping.CheckFreelistHeader())
+	require.NoError(t, db.View(func(tx *bolt.Tx) error {
+		top, err := mapping.Tree(uint64(tx.Cursor().Bucket().Root()))
+		require.NoError(t, err)
+		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+			tree, err := top.Bucket(name)
+			require.NoError(t, err)
+			from := fmt.Appendf(nil, "%05d", random.IntN(1<<random.IntN(11))) // present or not
+			value, err := tree.Get(from)
+			require.NoError(t, err)
+			require.Equal(t, bucket.Get(from), value)
+
+			cursor, writes := bucket.Cursor(), boltcheck.NewWriteCheck(tree)
+			wantKey, wantValue := cursor.Seek(from)
+			for entry, err := range tree.From(from) {
+				value, getErr := tree.Get(wantKey)
+				require.NoError(t, errors.Join(err, getErr, writes.BeforeDelete(wantKey)))
+				require.True(t, bytes.Equal(wantKey, entry.Key) && bytes.Equal(wantValue, entry.Value) && bytes.Equal(wantValue, value), "at %q", wantKey)
+				wantKey, wantValue = cursor.Next()
+			}
+			require.Nil(t, wantKey)
+			return writes.BeforePut(from)
+		})
+	}))
+}
+
 func TestAFreelistTooLongForItsHeaderPasses(t *testing.T) {
+	tier.SkipIfShort(t)
 	path := filepath.Join(t.TempDir(), "db")
 	db := openBolt(t, path)
 	defer db.Close()

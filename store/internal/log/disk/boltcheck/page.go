@@ -1,9 +1,11 @@
 package boltcheck
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"slices"
+	"sort"
 )
 
 // bbolt writes its structures as they lie in memory.
@@ -29,10 +31,9 @@ func (p page) flags() uint16    { return byteOrder.Uint16(p[8:]) }
 func (p page) count() int       { return int(byteOrder.Uint16(p[10:])) }
 func (p page) overflow() uint64 { return uint64(byteOrder.Uint32(p[12:])) }
 
-// element is a key with a child, in a branch, or with a value, in a leaf.
+// element is a key and, in a leaf, its value.
 type element struct {
 	key, value []byte
-	child      uint64
 	isBucket   bool
 }
 
@@ -61,16 +62,31 @@ func (p page) isPacked() bool {
 	return next <= int64(len(p))
 }
 
-// element is for a page that is packed.
+// element is for a page that is packed, as are the methods that return keys.
 func (p page) element(i int) element {
 	start, keyEnd, end := p.extent(i)
-	e, fields := element{key: p[start:keyEnd], value: p[keyEnd:end]}, p[headerSize+i*elementSize:]
-	if p.flags() == branchPage {
-		e.child = byteOrder.Uint64(fields[8:])
-	} else {
-		e.isBucket = byteOrder.Uint32(fields)&bucketElement != 0
-	}
-	return e
+	isBucket := p.flags() == leafPage && byteOrder.Uint32(p[headerSize+i*elementSize:])&bucketElement != 0
+	return element{p[start:keyEnd], p[keyEnd:end], isBucket}
+}
+
+func (p page) key(i int) []byte {
+	start, keyEnd, _ := p.extent(i)
+	return p[start:keyEnd]
+}
+
+func (p page) childID(i int) uint64 {
+	return byteOrder.Uint64(p[headerSize+i*elementSize+8:])
+}
+
+// search returns the index of the first key at or after key, or the count if there is none.
+func (p page) search(key []byte) int {
+	return sort.Search(p.count(), func(i int) bool { return bytes.Compare(p.key(i), key) >= 0 })
+}
+
+// childFor returns the index of the child of a branch in which key belongs.
+func (p page) childFor(key []byte) int {
+	after := sort.Search(p.count(), func(i int) bool { return bytes.Compare(p.key(i), key) > 0 })
+	return max(after-1, 0)
 }
 
 // freePages returns the content of a freelist, and whether p is one.

@@ -2,8 +2,8 @@
 // metadata entries, and the checkpoint, which has the count and digest of both.
 //
 // bbolt checksums only its meta pages, and trusts the others. So here the pages
-// are checked before bbolt sees them, every value has a checksum, and every call
-// turns a panic into an error that names the file. docs/format.md gives the bytes.
+// are checked at open and again before each use, every value has a checksum, and every
+// call turns a panic into an error that names the file. docs/format.md gives the bytes.
 package boltfile
 
 import (
@@ -67,12 +67,15 @@ func create(path string, id record.ID) error {
 		return err
 	}
 	err := f.update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{stateBucket, recordsBucket, metaBucket} {
+		for _, name := range [][]byte{recordsBucket, metaBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
 			}
 		}
-		state := tx.Bucket(stateBucket)
+		state, err := tx.CreateBucket(stateBucket)
+		if err != nil {
+			return err
+		}
 		return errors.Join(
 			state.Put(formatKey, encodeFixed(record.Format)),
 			state.Put(checkpointKey, encodeFixed(f.checkpoint)))
@@ -160,17 +163,19 @@ func (f *File) openBolt(readOnly bool) error {
 }
 
 func (f *File) readCheckpoint(tx *bolt.Tx) error {
-	state := tx.Bucket(stateBucket)
+	state, err := f.readBucket(tx, stateBucket)
+	if err != nil {
+		return err
+	}
 	var format uint32
-	switch {
-	case state == nil || !decodeFixed(state.Get(formatKey), &format):
+	if stored, err := state.Get(formatKey); err != nil || !decodeFixed(stored, &format) {
 		return f.damaged("it has no intact format version")
-	case format > record.Format:
+	}
+	if format > record.Format {
 		return errs.NewerFormat(f.path, format, record.Format)
-	case !decodeFixed(state.Get(checkpointKey), &f.checkpoint):
+	}
+	if stored, err := state.Get(checkpointKey); err != nil || !decodeFixed(stored, &f.checkpoint) {
 		return f.damaged("it has no intact checkpoint")
-	case tx.Bucket(recordsBucket) == nil || tx.Bucket(metaBucket) == nil:
-		return f.damaged("a bucket is missing")
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package boltfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,12 +35,13 @@ func (f *File) MakeDurable() error {
 func (f *File) Commit(groups []*record.Group, discard []int64) error {
 	next := f.checkpoint
 	err := f.update(func(tx *bolt.Tx) error {
-		state := tx.Bucket(stateBucket)
-		if !bytes.Equal(state.Get(checkpointKey), encodeFixed(f.checkpoint)) {
-			return errors.New("a commit that failed in its last write took effect all the same")
+		w, err := f.newWriter(tx, &next.Totals)
+		if err != nil {
+			return err
 		}
-		w := writer{file: f, records: tx.Bucket(recordsBucket), meta: tx.Bucket(metaBucket), totals: &next.Totals}
-		w.records.FillPercent = 1 // revisions only ever go at the end
+		if err := w.requireCheckpoint(f.checkpoint); err != nil {
+			return err
+		}
 		for _, g := range groups {
 			if err := w.add(g); err != nil {
 				return err
@@ -53,7 +53,7 @@ func (f *File) Commit(groups []*record.Group, discard []int64) error {
 				return err
 			}
 		}
-		return state.Put(checkpointKey, encodeFixed(next))
+		return w.state.put(checkpointKey, encodeFixed(next))
 	})
 	switch {
 	case err == nil:
@@ -69,55 +69,4 @@ func (f *File) Commit(groups []*record.Group, discard []int64) error {
 func failedBeforeSync(err error) bool {
 	var pathError *fs.PathError
 	return errors.As(err, &pathError) && pathError.Op == "write" || strings.Contains(err.Error(), "file resize error")
-}
-
-type writer struct {
-	file          *File
-	records, meta *bolt.Bucket
-	totals        *totals
-	arena         []byte // bbolt keeps each value until the commit, so they share allocations
-}
-
-func (w *writer) add(g *record.Group) error {
-	for _, r := range g.Records {
-		if err := w.put(w.records, revKey(r.Rev), r.Size(), r.AppendTo); err != nil {
-			return err
-		}
-	}
-	for _, m := range g.Meta {
-		key := []byte(m.Key)
-		if err := w.remove(w.meta, key); err != nil {
-			return err
-		}
-		if len(m.Value) == 0 {
-			continue
-		}
-		if err := w.put(w.meta, key, m.Size(), m.AppendTo); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) put(bucket *bolt.Bucket, key []byte, size int, appendTo func([]byte) []byte) error {
-	const arenaSize, encodingOverhead = 64 << 10, 64
-	if need := size + encodingOverhead; cap(w.arena)-len(w.arena) < need {
-		w.arena = make([]byte, 0, max(need, arenaSize))
-	}
-	start := len(w.arena)
-	w.arena = appendChecksum(appendTo(w.arena), start)
-	w.totals.add(w.arena[start:])
-	return bucket.Put(key, w.arena[start:])
-}
-
-func (w *writer) remove(bucket *bolt.Bucket, key []byte) error {
-	stored := bucket.Get(key)
-	if stored == nil {
-		return nil
-	}
-	if _, intact := verifyChecksum(stored); !intact {
-		return w.file.notIntact(key)
-	}
-	w.totals.remove(stored)
-	return bucket.Delete(key)
 }

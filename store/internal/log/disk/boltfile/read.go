@@ -28,9 +28,16 @@ func (f *File) Load(visit record.Visitor) error {
 }
 
 func (f *File) loadRecords(tx *bolt.Tx, visit func(*record.Record), found *totals) error {
+	bucket, err := f.readBucket(tx, recordsBucket)
+	if err != nil {
+		return err
+	}
 	var last int64
-	return tx.Bucket(recordsBucket).ForEach(func(key, stored []byte) error {
-		r, err := f.decodeRecord(key, stored)
+	for entry, err := range bucket.From(nil) {
+		if err != nil {
+			return asDamage(f.path, err)
+		}
+		r, err := f.decodeRecord(entry.Key, entry.Value)
 		if err != nil {
 			return err
 		}
@@ -38,25 +45,32 @@ func (f *File) loadRecords(tx *bolt.Tx, visit func(*record.Record), found *total
 			return f.damaged("revision %d is out of place", r.Rev)
 		}
 		last = r.Rev
-		found.add(stored)
+		found.add(entry.Value)
 		visit(r)
-		return nil
-	})
+	}
+	return nil
 }
 
 func (f *File) loadMeta(tx *bolt.Tx, visit func(record.Meta), found *totals) error {
+	bucket, err := f.readBucket(tx, metaBucket)
+	if err != nil {
+		return err
+	}
 	var last string
-	return tx.Bucket(metaBucket).ForEach(func(key, stored []byte) error {
-		content, intact := verifyChecksum(stored)
+	for entry, err := range bucket.From(nil) {
+		if err != nil {
+			return asDamage(f.path, err)
+		}
+		content, intact := verifyChecksum(entry.Value)
 		m, err := record.DecodeMeta(content)
-		if !intact || err != nil || m.Key != string(key) || m.Key <= last {
-			return f.damaged("the metadata entry %.64q is not intact", key)
+		if !intact || err != nil || m.Key != string(entry.Key) || m.Key <= last {
+			return f.damaged("the metadata entry %.64q is not intact", entry.Key)
 		}
 		last = m.Key
-		found.add(stored)
+		found.add(entry.Value)
 		visit(m)
-		return nil
-	})
+	}
+	return nil
 }
 
 func (f *File) decodeRecord(key, stored []byte) (*record.Record, error) {
@@ -75,21 +89,27 @@ func (f *File) notIntact(key []byte) error {
 // Read sets each nil records[i] to the record at revs[i]. It stops at one that
 // is missing, and once it has read [record.PageBytes].
 func (f *File) Read(revs []int64, records []*record.Record) error {
-	return f.view(func(tx *bolt.Tx) (err error) {
-		bucket := tx.Bucket(recordsBucket)
-		for i, room := 0, record.PageBytes; i < len(revs) && room > 0 && err == nil; i++ {
+	return f.view(func(tx *bolt.Tx) error {
+		bucket, err := f.readBucket(tx, recordsBucket)
+		if err != nil {
+			return err
+		}
+		for i, room := 0, record.PageBytes; i < len(revs) && room > 0; i++ {
 			if records[i] != nil {
 				continue
 			}
 			key := revKey(revs[i])
-			stored := bucket.Get(key)
-			if stored == nil {
-				break
+			stored, err := bucket.Get(key)
+			if err != nil || stored == nil {
+				return asDamage(f.path, err)
 			}
 			records[i], err = f.decodeRecord(key, stored)
+			if err != nil {
+				return err
+			}
 			room -= len(stored)
 		}
-		return err
+		return nil
 	})
 }
 
@@ -97,14 +117,20 @@ func (f *File) Read(revs []int64, records []*record.Record) error {
 func (f *File) History(span record.Span) (record.Page, error) {
 	page := record.Page{Through: span.After}
 	err := f.view(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(recordsBucket).Cursor()
-		key, stored := cursor.Seek(revKey(span.After + 1))
-		for rev := span.After + 1; rev <= span.Through && bytes.Equal(key, revKey(rev)); rev++ {
-			r, err := f.decodeIfWanted(key, stored, span.Prefix)
-			if err != nil || !page.Add(rev, r) {
+		bucket, err := f.readBucket(tx, recordsBucket)
+		if err != nil {
+			return err
+		}
+		rev := span.After + 1
+		for entry, err := range bucket.From(revKey(rev)) {
+			if err != nil || !bytes.Equal(entry.Key, revKey(rev)) {
+				return asDamage(f.path, err)
+			}
+			r, err := f.decodeIfWanted(entry.Key, entry.Value, span.Prefix)
+			if err != nil || !page.Add(rev, r) || rev == span.Through {
 				return err
 			}
-			key, stored = cursor.Next()
+			rev++
 		}
 		return nil
 	})

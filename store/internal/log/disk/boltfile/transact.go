@@ -35,6 +35,9 @@ func (f *File) update(write func(*bolt.Tx) error) error {
 		}
 		defer f.rollback(tx)
 
+		if err := mapping(tx).CheckFreelistHeader(); err != nil {
+			return asDamage(f.path, err)
+		}
 		// Each growth costs a sync, and a small database should stay small.
 		f.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
 		if err := write(tx); err != nil {
@@ -72,7 +75,7 @@ func (f *File) begin(writable bool) (*bolt.Tx, error) {
 	return tx, err
 }
 
-// rollback rolls tx back unless it has been committed.
+// rollback does nothing if tx has been committed.
 func (f *File) rollback(tx *bolt.Tx) {
 	stillLocked := tx.Writable()
 	defer func() {

@@ -2,12 +2,14 @@ package boltfile
 
 import (
 	"encoding/binary"
+	"errors"
 	"path/filepath"
 	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
@@ -39,7 +41,7 @@ func TestAnOpenFileDoesNotFallBackACommit(t *testing.T) {
 
 // A freelist that takes the number of a free page makes a commit free a page that
 // it has just allocated. An overflow into the old root then fails the commit,
-// and the rollback panics.
+// and the rollback panics. The damage must come after the commit has checked that header.
 func TestCloseReturnsAfterARollbackHasPanicked(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the mapping that is given up would keep the test's directory from being removed")
@@ -55,14 +57,19 @@ func TestCloseReturnsAfterARollbackHasPanicked(t *testing.T) {
 	freelist := number(meta+freelistField) * pageSize
 	header := binary.NativeEndian.AppendUint64(nil, uint64(number(freelist+headerSize)))
 	header = binary.NativeEndian.AppendUint32(append(header, 0, 0, 0, 0), overflow)
-	_, err := f.osFile.WriteAt(header, freelist)
-	require.NoError(t, err)
 
 	g := &record.Group{State: record.State{Seq: 1, Head: 21, Floor: 1}}
 	for rev := range int64(20) { // enough to take every free page
 		g.Records = append(g.Records, &record.Record{Rev: rev + 2, Key: "/a", Value: make([]byte, pageSize/4)})
 	}
-	require.ErrorIs(t, f.Commit([]*record.Group{g}, nil), errs.ErrDamaged)
+	err := f.update(func(tx *bolt.Tx) error {
+		w, err := f.newWriter(tx, &totals{})
+		require.NoError(t, err)
+		_, err = f.osFile.WriteAt(header, freelist)
+		require.NoError(t, err)
+		return errors.Join(w.add(g), w.state.put(checkpointKey, encodeFixed(f.checkpoint)))
+	})
+	require.ErrorIs(t, err, errs.ErrDamaged)
 	require.ErrorContains(t, f.Commit(nil, nil), "neither finished nor undone")
 	require.NoError(t, f.Close())
 }
