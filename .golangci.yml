@@ -9,6 +9,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocognit
     - gocritic
     - intrange
@@ -35,24 +36,87 @@ linters:
       disable:
         - require-error # an independent check should not hide the ones after it
 
-    # What each package may import. It keeps a program that uses only the store
-    # from linking an apiserver, client-go, gRPC or etcd. Tests are exempt.
+    # Only the object layer commits. Above it, take a view: see objects/views.go.
+    forbidigo:
+      forbid:
+        - pattern: ^mvcc\.(Engine|Open)$
+          msg: only the object layer may use the engine
+
+    # What each package may import. Tests are exempt. Imports go down only:
+    #   base < log < mvcc < objects < store < addon < the public add-ons
+    # A program that uses only the store links no apiserver, client-go, gRPC or etcd.
     depguard:
       rules:
         rv-and-codec:
           list-mode: strict
-          files: ["${base-path}/rv/**", "${base-path}/codec/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery]
+          files:
+            - "${base-path}/rv/**"
+            - "${base-path}/codec/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
         cache:
           list-mode: strict
-          files: ["${base-path}/cache/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, github.com/logbook/logbook/rv]
+          files:
+            - "${base-path}/cache/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/logbook/logbook/rv
+        base:
+          list-mode: strict
+          files:
+            - "${base-path}/store/internal/base/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/google/btree
+            - github.com/logbook/logbook/store/internal/base/
+        log:
+          list-mode: strict
+          files:
+            - "${base-path}/store/internal/log/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - go.etcd.io/bbolt
+            - github.com/logbook/logbook/store/internal/base/
+            - github.com/logbook/logbook/store/internal/log
+        mvcc:
+          list-mode: strict
+          files:
+            - "${base-path}/store/internal/mvcc/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/cache
+            - github.com/logbook/logbook/store/internal/base/
+            - github.com/logbook/logbook/store/internal/log
+            - github.com/logbook/logbook/store/internal/mvcc
+        objects:
+          list-mode: strict
+          files:
+            - "${base-path}/store/internal/objects/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/cache
+            - github.com/logbook/logbook/store/internal/base/
+            - github.com/logbook/logbook/store/internal/log
+            - github.com/logbook/logbook/store/internal/mvcc
+            - github.com/logbook/logbook/store/internal/objects
         store:
           list-mode: strict
           files:
-            - ${base-path}/store/*.go
-            - ${base-path}/store/internal/**
-            - "!${base-path}/store/internal/{builtin,manifest,checker,suite}/**"
+            - "${base-path}/store/*.go"
             - "!$test"
           allow:
             - $gostd
@@ -60,35 +124,50 @@ linters:
             - github.com/logbook/logbook/rv
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/cache
-            - github.com/logbook/logbook/store/internal
-            - go.etcd.io/bbolt
-            - github.com/google/btree
-        checker:
+            - github.com/logbook/logbook/store/internal/base/
+            - github.com/logbook/logbook/store/internal/log
+            - github.com/logbook/logbook/store/internal/mvcc
+            - github.com/logbook/logbook/store/internal/objects
+            - github.com/logbook/logbook/store/internal/kube/selectors
+        addon:
           list-mode: strict
-          files: ["${base-path}/store/internal/checker/**", "!$test"]
+          files:
+            - "${base-path}/store/internal/addon/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal/base/
+            - github.com/logbook/logbook/store/internal/log
+            - github.com/logbook/logbook/store/internal/mvcc
+            - github.com/logbook/logbook/store/internal/objects
+            - github.com/logbook/logbook/store/internal/addon/
+        kube:
+          list-mode: strict
+          files:
+            - "${base-path}/store/internal/kube/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/api/
             - k8s.io/apimachinery
-            - github.com/anishathalye/porcupine
-            - github.com/logbook/logbook/rv
-            - github.com/logbook/logbook/store$
-        checker-only-in-tests:
-          files: ["$all", "!$test"]
-          deny:
-            - pkg: github.com/logbook/logbook/store/internal/checker
-              desc: it would link Porcupine into the library
-        manifest:
-          list-mode: strict
-          files: ["${base-path}/store/internal/manifest/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, golang.org/x/text, go.yaml.in/yaml/v2, sigs.k8s.io/json]
-        builtin:
-          list-mode: strict
-          files: ["${base-path}/store/internal/builtin/**", "!$test"]
-          allow: [$gostd, k8s.io/apiextensions-apiserver/pkg/apis, k8s.io/apiextensions-apiserver/pkg/client, k8s.io/apimachinery, k8s.io/client-go]
+            - k8s.io/apiextensions-apiserver/pkg/apis
+            - k8s.io/apiextensions-apiserver/pkg/client
+            - k8s.io/client-go
+            - golang.org/x/text
+            - go.yaml.in/yaml
+            - sigs.k8s.io/json
+            - sigs.k8s.io/yaml
+            - github.com/logbook/logbook/store/internal/kube/
+
+        # The public add-ons.
         dynamic:
           list-mode: strict
-          files: ["${base-path}/store/dynamic/**", "!$test"]
+          files:
+            - "${base-path}/store/dynamic/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/api/
@@ -102,7 +181,9 @@ linters:
             - github.com/logbook/logbook/store/series
         metrics:
           list-mode: strict
-          files: ["${base-path}/store/metrics/**", "!$test"]
+          files:
+            - "${base-path}/store/metrics/**"
+            - "!$test"
           allow:
             - $gostd
             - github.com/prometheus/client_golang/prometheus$
@@ -110,7 +191,9 @@ linters:
             - github.com/logbook/logbook/store/internal
         series:
           list-mode: strict
-          files: ["${base-path}/store/series/**", "!$test"]
+          files:
+            - "${base-path}/store/series/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/api/
@@ -122,7 +205,9 @@ linters:
             - github.com/logbook/logbook/store/internal
         mirror:
           list-mode: strict
-          files: ["${base-path}/store/mirror/**", "!$test"]
+          files:
+            - "${base-path}/store/mirror/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/api/
@@ -135,7 +220,9 @@ linters:
             - github.com/logbook/logbook/store/series
         apistorage:
           list-mode: strict
-          files: ["${base-path}/store/apistorage/**", "!$test"]
+          files:
+            - "${base-path}/store/apistorage/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/apimachinery
@@ -147,7 +234,9 @@ linters:
             - github.com/logbook/logbook/store/internal
         fake:
           list-mode: strict
-          files: ["${base-path}/store/fake/**", "!$test"]
+          files:
+            - "${base-path}/store/fake/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/
@@ -155,13 +244,15 @@ linters:
             - github.com/google/uuid
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
             - github.com/logbook/logbook/store/apistorage
             - github.com/logbook/logbook/store/fake/internal
-            - github.com/logbook/logbook/store/internal
             - github.com/logbook/logbook/store/series
         etcd:
           list-mode: strict
-          files: ["${base-path}/store/etcd/**", "!$test"]
+          files:
+            - "${base-path}/store/etcd/**"
+            - "!$test"
           allow:
             - $gostd
             - k8s.io/apimachinery
@@ -170,13 +261,35 @@ linters:
             - google.golang.org/grpc
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
+
+        testing:
+          files: ["$all", "!${base-path}/store/internal/testing/**", "!$test"]
+          deny:
+            - pkg: github.com/logbook/logbook/store/internal/testing
+              desc: only tests may import it
+        opaque:
+          files:
+            - $all
+            - "!${base-path}/store/*.go"
+            - "!${base-path}/store/internal/objects/unbox.go"
+            - "!${base-path}/store/internal/addon/access/*.go"
+          deny:
+            - pkg: github.com/logbook/logbook/store/internal/base/opaque
+              desc: the way into a public handle is addon/access
+        fake-in-programs:
+          files: ["${base-path}/cmd/**", "${base-path}/examples/**", "!$test"]
+          deny:
+            - pkg: github.com/logbook/logbook/store/fake
+              desc: it is for tests
         btree:
-          files: ["$all", "!${base-path}/store/internal/ordered/set.go"]
+          files: ["$all", "!${base-path}/store/internal/base/ordered/set.go"]
           deny:
             - pkg: github.com/google/btree
-              desc: it is archived, so it stays behind store/internal/ordered
+              desc: its repository is no longer maintained, so it stays behind base/ordered
   exclusions:
     rules:
+      - path: ^store/internal/(mvcc|objects)/
+        linters: [forbidigo]
       - path: _test\.go
         linters: [errcheck]
         source: "^\\s*(defer|go) .*Close\\(\\)$"

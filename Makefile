@@ -8,35 +8,48 @@ FUZZTIME ?= 10s
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF := $(CURDIR)/.bin/apidiff-$(APIDIFF_VERSION)/apidiff
 KINE_VERSION := v0.17.6
 KINE_PROGRAM := $(CURDIR)/.bin/kine-$(KINE_VERSION)/kine
+
+# The commits that have been released. Programs written against them must keep compiling.
+RELEASES := 7bd7dd9
 
 # The nested modules keep etcd's server and controller-runtime out of the library's.
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-kubernetes test-install soak bench bench-kine bench-go lint
+.PHONY: demo test test-short test-kubernetes test-install soak bench bench-kine bench-go lint check-api
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
 	go run ./examples/quickstart $(if $(EVENTS),"$(EVENTS)")
 
+# The tag turns on the assertions of store/internal/base/invariant.
 test:
-	$(call in_each_module,go test -timeout 30m $(TESTFLAGS) ./...)
+	$(call in_each_module,go test -tags invariants -timeout 30m $(TESTFLAGS) ./...)
+
+# For the edit loop: the library and the command, with the long tests cut short or left out.
+test-short:
+	go test -tags invariants -short $(TESTFLAGS) ./...
 
 # The tests that need kubectl, kube-apiserver and kube-controller-manager on PATH.
 test-kubernetes:
-	go test $(TESTFLAGS) -tags kubernetes -run Kubectl ./examples/apiserver
-	go test -C store/integration $(TESTFLAGS) -tags kubernetes -run Kubernetes .
+	go test $(TESTFLAGS) -tags invariants,kubernetes -run Kubectl ./examples/apiserver
+	go test -C store/integration $(TESTFLAGS) -tags invariants,kubernetes -run Kubernetes .
 
 # Installs the command and the quickstart outside the checkout, as a user would. It needs git.
 test-install:
 	go mod download
 	go test -count 1 -timeout 30m -tags install -run Install ./cmd/logbook
 
-# The fault proofs at length, and then every fuzz target.
+# The tests of the store and its add-ons at length, and then every fuzz target.
+soak: export LOGBOOK_SOAK := 1
+soak: export LOGBOOK_SEED := $(SOAK_SEED)
 soak:
-	go test $(TESTFLAGS) -v -count 1 -timeout 2h ./store/internal/testing/proof -soak -seed $(SOAK_SEED)
+	go test $(TESTFLAGS) -tags invariants -v -count 1 -timeout 2h ./store/...
+	go test -C store/integration $(TESTFLAGS) -tags invariants -v -count 1 -timeout 2h .
 	set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' *); do \
 		for target in $$(sed -n 's/^func \(Fuzz[[:alnum:]_]*\).*/\1/p' $$file); do \
 			go test -C $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s -timeout 2h; \
@@ -59,9 +72,16 @@ bench-go:
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
 	$(call in_each_module,go mod tidy -diff && go vet -tags kubernetes ./... && $(GOLANGCI_LINT) run)
+	.ci/check-layers $(GOLANGCI_LINT)
+
+check-api: $(APIDIFF)
+	.ci/check-api $(APIDIFF) $(RELEASES)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 $(KINE_PROGRAM):
 	GOBIN=$(@D) go install github.com/k3s-io/kine@$(KINE_VERSION)
