@@ -27,7 +27,7 @@ type Backend struct {
 	// earlier call left it. stop ends all that it started.
 	Open func(ctx context.Context, dir string, resource Resource) (s storage.Interface, stop func() error, err error)
 
-	// Peer makes it one of those that the other backends' ratios are to.
+	// Peer makes it a baseline: the other backends are compared with the best peer.
 	Peer bool
 	// Workloads, if set, are the only ones that it runs.
 	Workloads []string

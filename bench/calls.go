@@ -34,7 +34,7 @@ func (t *trial) createRange(first, end, writers int) error {
 	})
 }
 
-// update counts itself in the object's generation.
+// update raises the object's generation, so that lost updates can be counted.
 func (t *trial) update(i int) error {
 	var want int64
 	out := t.Kind.empty()
@@ -112,8 +112,8 @@ func (t *trial) version() (string, error) {
 // pager reads all the objects again and again, 500 at a time.
 type pager struct {
 	*trial
-	// least and most bound how many there are.
-	least, most int
+	// The bounds on how many objects a whole list has.
+	minObjects, maxObjects int
 
 	seen           int
 	last           string // key
@@ -133,15 +133,16 @@ func (p *pager) next() error {
 		return err
 	}
 	items := page.items()
-	switch p.seen += len(items); {
+	p.seen += len(items)
+	switch {
 	case p.token != "" && page.GetResourceVersion() != p.version:
 		return fmt.Errorf("a list at version %s went on at %s", p.version, page.GetResourceVersion())
 	case page.GetContinue() != "" && len(items) != pageSize:
 		return fmt.Errorf("a page had %d items where %d were due", len(items), pageSize)
 	case len(items) > 0 && p.Kind.key(items[0]) <= p.last:
 		return fmt.Errorf("a page began with %q, after one that ended with %q", p.Kind.key(items[0]), p.last)
-	case p.seen > p.most || page.GetContinue() == "" && p.seen < p.least:
-		return fmt.Errorf("the pages of a list had %d items where %d were due", p.seen, p.least)
+	case p.seen > p.maxObjects || page.GetContinue() == "" && p.seen < p.minObjects:
+		return fmt.Errorf("the pages of a list had %d items where %d were due", p.seen, p.minObjects)
 	case len(items) > 0:
 		p.last = p.Kind.key(items[len(items)-1])
 	}
@@ -151,7 +152,7 @@ func (p *pager) next() error {
 
 // expectObjects counts them in pages.
 func (t *trial) expectObjects(count int) error {
-	p := &pager{trial: t, least: count, most: count}
+	p := &pager{trial: t, minObjects: count, maxObjects: count}
 	for {
 		if err := p.next(); err != nil || p.token == "" {
 			return err

@@ -21,7 +21,7 @@ func churn(t *trial) error {
 	var disk, needed [samples]float64
 	for i := range samples {
 		stream := t.random.Uint64()
-		_, _, err := t.hammer(t.Writers, 5*t.Duration/samples, func(_, n int) error {
+		_, _, err := t.repeatFor(t.Writers, 5*t.Duration/samples, func(_, n int) error {
 			object := rand.New(rand.NewPCG(stream, uint64(n))).IntN(t.Objects)
 			return writes.time(func() error { return t.update(object) })
 		})

@@ -64,14 +64,14 @@ type command struct {
 
 func (c *command) run(ctx context.Context) error {
 	if encoded := os.Getenv(jobVariable); encoded != "" {
-		return c.work(ctx, encoded)
+		return c.runJob(ctx, encoded)
 	}
 	if err := os.MkdirAll(c.out, 0o750); err != nil {
 		return err
 	}
 	var results []Result
-	for run := 1; run <= c.runs; run++ { // outermost, so that a slow minute of the machine's is shared
-		limit, err := c.measureLimit()
+	for run := 1; run <= c.runs; run++ { // outermost, so that all backends share a slow spell of the machine
+		limit, err := c.measureDiskBaseline()
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (c *command) run(ctx context.Context) error {
 		for _, backend := range c.Backends {
 			more, err := eachWorkload(ctx, backend, c.config, func(w workload, config Config) []Result {
 				fmt.Fprintf(os.Stderr, "run %d of %d: %s: %s\n", run, c.runs, backend.Name, w.name)
-				return c.delegate(ctx, backend, w, config.Dir)
+				return c.runInSubprocess(ctx, backend, w, config.Dir)
 			})
 			if err != nil {
 				return err
@@ -90,10 +90,10 @@ func (c *command) run(ctx context.Context) error {
 	return c.publish(results)
 }
 
-// limitName stands for the disk itself among the backends.
-const limitName = "limit"
+// diskBaseline is the backend name under which the bare disk's rate of syncs is reported.
+const diskBaseline = "limit"
 
-func (c *command) measureLimit() (_ Result, err error) {
+func (c *command) measureDiskBaseline() (_ Result, err error) {
 	dir, err := os.MkdirTemp(c.config.Dir, "bench")
 	if err != nil {
 		return Result{}, err
@@ -107,7 +107,7 @@ func (c *command) measureLimit() (_ Result, err error) {
 	for ; err == nil && (appends == 0 || time.Since(began) < c.config.Duration/2); appends++ {
 		err = log.Append()
 	}
-	return Result{Backend: limitName, Row: "AppendAndSync", Value: appends / time.Since(began).Seconds(), Unit: "ops/s"}, errors.Join(err, log.Close())
+	return Result{Backend: diskBaseline, Row: "AppendAndSync", Value: appends / time.Since(began).Seconds(), Unit: "ops/s"}, errors.Join(err, log.Close())
 }
 
 func (c *command) publish(results []Result) error {

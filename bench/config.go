@@ -63,7 +63,7 @@ func checkWorkloads(names []string) error {
 	return nil
 }
 
-// includes takes an empty list for all.
+// includes treats an empty list as all names.
 func includes(names []string, name string) bool {
 	return len(names) == 0 || slices.Contains(names, name)
 }

@@ -44,8 +44,8 @@ func (c *command) parse(args []string) error {
 		return fmt.Errorf("there is no kind %q: see -help", *kind)
 	case unknown >= 0:
 		return fmt.Errorf("there is no backend %q: choose from %s", backends[unknown], strings.Join(known, ", "))
-	case len(known) == 0 || len(known) != sets.New(known...).Len() || slices.Contains(known, limitName):
-		return fmt.Errorf("the suite needs backends with different names, none of them %q", limitName)
+	case len(known) == 0 || len(known) != sets.New(known...).Len() || slices.Contains(known, diskBaseline):
+		return fmt.Errorf("the suite needs backends with different names, none of them %q", diskBaseline)
 	case c.runs < 1:
 		return errors.New("-runs must be positive")
 	}

@@ -71,7 +71,7 @@ func (k Kind) object(i int) codec.Object {
 }
 
 func (k Kind) empty() codec.Object {
-	items, _ := meta.GetItemsPtr(k.List) // check has seen to that
+	items, _ := meta.GetItemsPtr(k.List) // Kind.check has verified this
 	return reflect.New(reflect.TypeOf(items).Elem().Elem()).Interface().(codec.Object)
 }
 

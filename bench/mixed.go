@@ -26,7 +26,7 @@ func mixed(t *trial) error {
 	if err := t.openLoaded(2 * t.Duration); err != nil {
 		return err
 	}
-	audience, err := t.gatherAudience()
+	watchers, err := t.startWatchers()
 	if err != nil {
 		return err
 	}
@@ -34,22 +34,22 @@ func mixed(t *trial) error {
 	var writes timings
 	var finished atomic.Bool
 	var readers sync.WaitGroup
-	readers.Go(func() { t.readBeside(&finished) })
+	readers.Go(func() { t.readUntil(&finished) })
 	interval, began, stream := time.Second/writesPerSecond, time.Now(), t.random.Uint64()
-	_, _, err = t.hammer(t.Writers, 3*t.Duration, func(_, n int) error {
+	_, _, err = t.repeatFor(t.Writers, 3*t.Duration, func(_, n int) error {
 		time.Sleep(time.Until(began.Add(time.Duration(n) * interval)))
 		i := rand.New(rand.NewPCG(stream, uint64(n))).IntN(t.Objects)
 		if n%2 == 0 {
-			audience.expect(i, 1)
+			watchers.expect(i, 1)
 			return writes.time(func() error { return t.update(i) })
 		}
-		audience.expect(i, 2) // its creation and its expiry
+		watchers.expect(i, 2) // its creation and its expiry
 		obj := t.Kind.New(sample.Namespace(i), fmt.Sprint("brief-", n), "none")
 		return writes.time(func() error { return t.storage.Create(t.ctx, t.Kind.key(obj), obj, t.Kind.empty(), 1) })
 	})
 	finished.Store(true)
 	readers.Wait()
-	if err := cmp.Or(err, t.await("the watchers to have every event", audience.hasAll)); err != nil {
+	if err := cmp.Or(err, t.await("the watchers to have every event", watchers.hasAll)); err != nil {
 		return err
 	}
 	t.reportTime("Mixed/write-p99", writes.quantile(0.99))
@@ -58,13 +58,13 @@ func mixed(t *trial) error {
 	return nil
 }
 
-// readBeside runs two pagers and a reader of the whole list, each with pauses, until finished.
-func (t *trial) readBeside(finished *atomic.Bool) {
+// readUntil runs two pagers and a reader of the whole list, each with pauses, until finished.
+func (t *trial) readUntil(finished *atomic.Bool) {
 	const pagers = 2
 	_ = t.inParallel(pagers+1, func(worker int) error { // a failure aborts the trial
-		read, pause := (&pager{trial: t, least: t.Objects, most: math.MaxInt}).next, 10*time.Millisecond
+		read, pause := (&pager{trial: t, minObjects: t.Objects, maxObjects: math.MaxInt}).next, 10*time.Millisecond
 		if worker == pagers {
-			read, pause = func() error { return failure(t.list("", t.listOptions())) }, t.Duration/2
+			read, pause = func() error { return errorOf(t.list("", t.listOptions())) }, t.Duration/2
 		}
 		for ; !finished.Load(); time.Sleep(pause) {
 			if err := read(); err != nil && !apierrors.IsResourceExpired(err) {
@@ -75,29 +75,29 @@ func (t *trial) readBeside(finished *atomic.Bool) {
 	})
 }
 
-// audience is watchers of one namespace each, and one in a hundred of all.
-type audience struct {
-	due      []atomic.Int64 // events, by namespace; the last counts those of all
-	watchers []*member
+// watcherSet has watchers of one namespace each; one in a hundred watches all namespaces.
+type watcherSet struct {
+	expected []atomic.Int64 // events, by namespace; the last counts those of all
+	watchers []*countingWatcher
 }
 
-type member struct {
-	due      *atomic.Int64
+type countingWatcher struct {
+	expected *atomic.Int64
 	received atomic.Int64
 }
 
-func (t *trial) gatherAudience() (*audience, error) {
+func (t *trial) startWatchers() (*watcherSet, error) {
 	version, err := t.version()
 	namespaces := t.Objects / sample.PerNamespace
-	a := &audience{due: make([]atomic.Int64, namespaces+1)}
+	a := &watcherSet{expected: make([]atomic.Int64, namespaces+1)}
 	for i := 0; i < t.Watchers && err == nil; i++ {
-		m, namespace := &member{due: &a.due[namespaces]}, ""
+		m, namespace := &countingWatcher{expected: &a.expected[namespaces]}, ""
 		if i%100 != 0 {
-			m.due, namespace = &a.due[i%namespaces], sample.Namespace(i%namespaces*sample.PerNamespace)
+			m.expected, namespace = &a.expected[i%namespaces], sample.Namespace(i%namespaces*sample.PerNamespace)
 		}
 		a.watchers = append(a.watchers, m)
-		err = t.follow(namespace, version, func(watch.EventType, metav1.Object) error {
-			if m.received.Add(1) > m.due.Load() {
+		err = t.startWatch(namespace, version, func(watch.EventType, metav1.Object) error {
+			if m.received.Add(1) > m.expected.Load() {
 				return errors.New("a watch gave more events than there were changes")
 			}
 			return nil
@@ -107,11 +107,11 @@ func (t *trial) gatherAudience() (*audience, error) {
 }
 
 // expect is called before a write in the namespace of object i.
-func (a *audience) expect(i int, events int64) {
-	a.due[i/sample.PerNamespace].Add(events)
-	a.due[len(a.due)-1].Add(events)
+func (a *watcherSet) expect(i int, events int64) {
+	a.expected[i/sample.PerNamespace].Add(events)
+	a.expected[len(a.expected)-1].Add(events)
 }
 
-func (a *audience) hasAll() bool {
-	return !slices.ContainsFunc(a.watchers, func(m *member) bool { return m.received.Load() < m.due.Load() })
+func (a *watcherSet) hasAll() bool {
+	return !slices.ContainsFunc(a.watchers, func(m *countingWatcher) bool { return m.received.Load() < m.expected.Load() })
 }

@@ -26,8 +26,8 @@ func (j job) resultsFile() string {
 	return filepath.Join(j.Dir, j.Workload+".json")
 }
 
-// delegate runs this program again, with the same flags and a job.
-func (c *command) delegate(ctx context.Context, backend Backend, w workload, dir string) []Result {
+// runInSubprocess runs this program again, with the same flags and a job.
+func (c *command) runInSubprocess(ctx context.Context, backend Backend, w workload, dir string) []Result {
 	results, err := job{backend.Name, w.name, dir}.start(ctx)
 	if err != nil {
 		results = []Result{{Backend: backend.Name, Row: w.name, Failure: err.Error()}}
@@ -47,14 +47,15 @@ func (j job) start(ctx context.Context) (results []Result, err error) {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("its process failed: %w: %.2000s", err, output)
 	}
-	if encoded, err = os.ReadFile(j.resultsFile()); err != nil {
+	encoded, err = os.ReadFile(j.resultsFile())
+	if err != nil {
 		return nil, err
 	}
 	return results, json.Unmarshal(encoded, &results)
 }
 
-// work is the other end of delegate.
-func (c *command) work(ctx context.Context, encoded string) (err error) {
+// runJob is what the subprocess of runInSubprocess does.
+func (c *command) runJob(ctx context.Context, encoded string) (err error) {
 	var j job
 	if err := json.Unmarshal([]byte(encoded), &j); err != nil {
 		return fmt.Errorf("%s: %w", jobVariable, err)

@@ -24,7 +24,7 @@ func reads(t *trial) error {
 	}
 	before := heap()
 	t.row = "Heap/after=loading"
-	if err := t.openLoaded(usualHistory); err != nil {
+	if err := t.openLoaded(defaultHistory); err != nil {
 		return err
 	}
 	if _, err := t.version(); err != nil { // which waits for a cache to have it all
@@ -32,12 +32,12 @@ func reads(t *trial) error {
 	}
 	t.report(t.row, (heap()-before)/float64(t.Objects), "B/object")
 
-	pages := &pager{trial: t, least: t.Objects, most: t.Objects}
+	pages := &pager{trial: t, minObjects: t.Objects, maxObjects: t.Objects}
 	rows := []struct {
 		name string
 		read func(n int) error
 	}{
-		{"List/all", func(int) error { return failure(t.listExpecting(t.Objects, "", t.listOptions())) }},
+		{"List/all", func(int) error { return errorOf(t.listExpecting(t.Objects, "", t.listOptions())) }},
 		{"List/page=500", func(int) error { return pages.next() }},
 		{"List/namespace", func(int) error { return t.listNamespace() }},
 		{"List/indexed", func(int) error { return t.listIndexed() }},
@@ -56,18 +56,18 @@ func reads(t *trial) error {
 	return nil
 }
 
-func failure[T any](_ T, err error) error {
+func errorOf[T any](_ T, err error) error {
 	return err
 }
 
 // timeReads leaves out the first read, which may fill a cache or build an index. The workload "reopen" times that.
 func (t *trial) timeReads(row string, read func(n int) error) error {
-	const fewest = 3
+	const minReads = 3
 	t.row = row
 	err := read(0)
 	goruntime.GC()
 	began, n := time.Now(), 0
-	for ; err == nil && (n < fewest || time.Since(began) < t.Duration/4); n++ {
+	for ; err == nil && (n < minReads || time.Since(began) < t.Duration/4); n++ {
 		err = read(n)
 	}
 	if err == nil {
@@ -77,13 +77,13 @@ func (t *trial) timeReads(row string, read func(n int) error) error {
 }
 
 func (t *trial) listNamespace() error {
-	return failure(t.listExpecting(sample.PerNamespace, sample.Namespace(t.random.IntN(t.Objects)), t.listOptions()))
+	return errorOf(t.listExpecting(sample.PerNamespace, sample.Namespace(t.random.IntN(t.Objects)), t.listOptions()))
 }
 
 func (t *trial) listIndexed() error {
 	options := t.listOptions()
 	options.Predicate.Field = fields.OneTermEqualSelector(t.Kind.Field, sample.Subject(t.random.IntN(t.Objects)))
-	return failure(t.listExpecting(sample.PerSubject, "", options))
+	return errorOf(t.listExpecting(sample.PerSubject, "", options))
 }
 
 // timeExactLists reads a version that 100 updates have since passed.
@@ -113,10 +113,10 @@ func (t *trial) timeExactLists() (err error) {
 func reopen(t *trial) error {
 	empty, err := t.emptyDir()
 	if err == nil {
-		err = t.timeOpen("Open/empty", empty, func() error { return failure(t.version()) })
+		err = t.timeOpen("Open/empty", empty, func() error { return errorOf(t.version()) })
 	}
 	if _, missing := os.Stat(t.loadedDir()); err == nil && missing != nil {
-		err = t.openLoaded(usualHistory)
+		err = t.openLoaded(defaultHistory)
 	}
 	if err == nil {
 		err = t.timeOpen("Open/until=get", t.loadedDir(), func() error { return t.get(t.Kind.keyOf(0)) })
@@ -134,7 +134,7 @@ func (t *trial) timeOpen(row, dir string, read func() error) error {
 	}
 	debug.FreeOSMemory() // as in a new process
 	began := time.Now()
-	err := t.open(dir, usualHistory)
+	err := t.open(dir, defaultHistory)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,8 @@ func (t *trial) timeOpen(row, dir string, read func() error) error {
 		err = read()
 		return !apierrors.IsTooManyRequests(err) // which is how a cache says that it is not ready
 	})
-	if err = cmp.Or(waitErr, err); err == nil {
+	err = cmp.Or(waitErr, err)
+	if err == nil {
 		t.reportTime(row, time.Since(began))
 	}
 	return err

@@ -20,7 +20,7 @@ type report struct {
 func newReport(c *command, results []Result) *report {
 	r := &report{command: c, results: results}
 	for _, result := range results {
-		if result.Backend != limitName && !slices.Contains(r.rows, result.Row) {
+		if result.Backend != diskBaseline && !slices.Contains(r.rows, result.Row) {
 			r.rows = append(r.rows, result.Row)
 		}
 	}

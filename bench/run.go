@@ -61,7 +61,8 @@ func eachWorkload(ctx context.Context, backend Backend, config Config, run func(
 	if err := errors.Join(err, backend.check()); err != nil {
 		return nil, err
 	}
-	if config.Dir, err = os.MkdirTemp(config.Dir, "bench"); err != nil {
+	config.Dir, err = os.MkdirTemp(config.Dir, "bench")
+	if err != nil {
 		return nil, err
 	}
 	for _, w := range backend.workloads(config) {
@@ -76,12 +77,13 @@ func runWorkload(ctx context.Context, backend Backend, w workload, config Config
 	t := &trial{Config: config, backend: backend, random: rand.New(rand.NewPCG(config.Seed, 0)), row: w.name}
 	t.ctx, t.abort = context.WithCancelCause(ctx)
 	err := w.run(t)
-	if cause := context.Cause(t.ctx); cause != nil { // the others only followed from it
+	if cause := context.Cause(t.ctx); cause != nil { // the first failure; later ones are its effects
 		err = cause
 	}
 	t.abort(nil)
 	t.background.Wait()
-	if err = errors.Join(err, t.close()); err != nil {
+	err = errors.Join(err, t.close())
+	if err != nil {
 		t.results = append(t.results, Result{Backend: backend.Name, Row: t.row, Failure: err.Error()})
 	}
 	return t.results

@@ -16,7 +16,7 @@ func (r *report) table() string {
 	fmt.Fprintf(&text, "%d %s, medians of %d runs; %d cores, %s/%s, %s.\nIn brackets: how many times better than the best peer.\n\n",
 		r.config.Objects, r.config.Kind.Name, r.runs, goruntime.NumCPU(), goruntime.GOOS, goruntime.GOARCH, goruntime.Version())
 
-	limit, _ := r.median("AppendAndSync", limitName)
+	limit, _ := r.median("AppendAndSync", diskBaseline)
 	lines := [][]string{append([]string{""}, namesOf(r.Backends, func(b Backend) string { return b.Name })...)}
 	lines = append(lines, append([]string{"Limit: append and sync"}, slices.Repeat([]string{format(limit)}, len(r.Backends))...))
 	for _, row := range r.rows {

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	usualHistory = 5 * time.Minute
-	// patience is how long a backend may take over something that is due.
-	patience = 2 * time.Minute
+	defaultHistory = 5 * time.Minute
+	// waitTimeout is how long a backend may take over something that must happen.
+	waitTimeout = 2 * time.Minute
 )
 
 // trial is one workload on one backend.
@@ -36,7 +36,7 @@ type trial struct {
 	storage storage.Interface
 	stop    func() error // nil while nothing is open
 
-	row     string // being measured, and so to blame for a failure
+	row     string // being measured; a failure is reported under it
 	results []Result
 }
 
@@ -63,7 +63,8 @@ func (t *trial) open(dir string, history time.Duration) error {
 
 func (t *trial) close() error {
 	stop := t.stop
-	if t.storage, t.stop = nil, nil; stop == nil {
+	t.storage, t.stop = nil, nil
+	if stop == nil {
 		return nil
 	}
 	return stop()
@@ -79,7 +80,7 @@ func (t *trial) openEmpty() error {
 	if err != nil {
 		return err
 	}
-	return t.openReady(dir, usualHistory)
+	return t.openReady(dir, defaultHistory)
 }
 
 func (t *trial) openReady(dir string, history time.Duration) error {
@@ -106,9 +107,9 @@ func (t *trial) openLoaded(history time.Duration) error {
 }
 
 func (t *trial) await(what string, done func() bool) error {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("waited %v for %s", patience, what)
+			return fmt.Errorf("waited %v for %s", waitTimeout, what)
 		}
 		if t.ctx.Err() != nil {
 			return t.ctx.Err()
@@ -121,21 +122,21 @@ func (t *trial) await(what string, done func() bool) error {
 func (t *trial) inParallel(workers int, work func(worker int) error) error {
 	var all sync.WaitGroup
 	for worker := range workers {
-		all.Go(func() { t.guard(work(worker)) })
+		all.Go(func() { t.abortOnError(work(worker)) })
 	}
 	all.Wait()
 	return context.Cause(t.ctx)
 }
 
-func (t *trial) guard(err error) {
+func (t *trial) abortOnError(err error) {
 	if err != nil {
 		t.abort(err)
 	}
 }
 
-// hammer has workers repeat step, with a new number each time, for a duration
+// repeatFor has workers repeat step, with a new number each time, for a duration
 // and at least once. It returns how many steps there were, and how many a second.
-func (t *trial) hammer(workers int, d time.Duration, step func(worker, n int) error) (steps int, rate float64, err error) {
+func (t *trial) repeatFor(workers int, d time.Duration, step func(worker, n int) error) (steps int, rate float64, err error) {
 	var next atomic.Int64
 	began := time.Now()
 	err = t.inParallel(workers, func(worker int) error {

@@ -14,9 +14,9 @@ import (
 	"github.com/logbook/logbook/bench/internal/sample"
 )
 
-// follow gives receive each change after a version, in the background. If the
+// startWatch gives receive each change after a version, in the background. If the
 // storage drops the watch it resumes, as a client would.
-func (t *trial) follow(namespace, version string, receive func(watch.EventType, metav1.Object) error) error {
+func (t *trial) startWatch(namespace, version string, receive func(watch.EventType, metav1.Object) error) error {
 	// Storages give a CacheableObject only to the handler of a watch request.
 	ctx := request.WithRequestInfo(t.ctx, &request.RequestInfo{Verb: "watch", Namespace: namespace})
 	start := func() (watch.Interface, error) {
@@ -32,14 +32,15 @@ func (t *trial) follow(namespace, version string, receive func(watch.EventType, 
 		var err error
 		for err == nil && ctx.Err() == nil {
 			stop := context.AfterFunc(ctx, w.Stop)
-			if version, err = drain(w, version, receive); stop() {
+			version, err = drain(w, version, receive)
+			if stop() {
 				w.Stop()
 			}
 			if err == nil && ctx.Err() == nil {
 				w, err = start()
 			}
 		}
-		t.guard(err)
+		t.abortOnError(err)
 	})
 	return nil
 }
@@ -54,7 +55,8 @@ func drain(w watch.Interface, version string, receive func(watch.EventType, meta
 		if len(next) < len(version) || len(next) == len(version) && next <= version {
 			return "", fmt.Errorf("a watch gave version %s after %s", next, version)
 		}
-		if version, err = next, receive(event.Type, obj); err != nil {
+		version = next
+		if err := receive(event.Type, obj); err != nil {
 			return "", err
 		}
 	}
@@ -68,7 +70,7 @@ func (t *trial) openForWatches() (version string, err error) {
 	return t.version()
 }
 
-// receive takes one value, or fails if the storage has lost what was to cause it.
+// receive takes one value, or fails if none comes in time, which means a lost event.
 func receive[T any](t *trial, from <-chan T) (value T, err error) {
 	select {
 	case value = <-from:
@@ -87,13 +89,13 @@ func latency(t *trial) error {
 	if err != nil {
 		return err
 	}
-	arrivals, due := make(chan time.Time, 1), 0
-	err = t.follow("", version, func(_ watch.EventType, obj metav1.Object) error {
+	arrivals, expected := make(chan time.Time, 1), 0
+	err = t.startWatch("", version, func(_ watch.EventType, obj metav1.Object) error {
 		now := time.Now()
-		if obj.GetName() != sample.Name(due) {
-			return fmt.Errorf("a watch gave %q where %q was due", obj.GetName(), sample.Name(due))
+		if obj.GetName() != sample.Name(expected) {
+			return fmt.Errorf("a watch gave %q where %q was due", obj.GetName(), sample.Name(expected))
 		}
-		due++
+		expected++
 		arrivals <- now
 		return nil
 	})
@@ -101,7 +103,7 @@ func latency(t *trial) error {
 		return err
 	}
 	var delays timings
-	_, _, err = t.hammer(1, t.Duration, func(_, i int) error {
+	_, _, err = t.repeatFor(1, t.Duration, func(_, i int) error {
 		began := time.Now()
 		if err := t.create(i, 0); err != nil {
 			return err
@@ -126,8 +128,9 @@ func fanOut(t *trial) error {
 	caughtUp := make(chan struct{}, t.Watchers)
 	for i := 0; i < t.Watchers && err == nil; i++ {
 		received := 0
-		err = t.follow("", version, func(watch.EventType, metav1.Object) error {
-			if received++; received%burst == 0 {
+		err = t.startWatch("", version, func(watch.EventType, metav1.Object) error {
+			received++
+			if received%burst == 0 {
 				caughtUp <- struct{}{}
 			}
 			return nil
@@ -136,7 +139,7 @@ func fanOut(t *trial) error {
 	if err != nil {
 		return err
 	}
-	_, bursts, err := t.hammer(1, t.Duration, func(_, n int) error {
+	_, bursts, err := t.repeatFor(1, t.Duration, func(_, n int) error {
 		err := t.createRange(n*burst, (n+1)*burst, t.Writers)
 		for i := 0; i < t.Watchers && err == nil; i++ {
 			_, err = receive(t, caughtUp)

@@ -11,7 +11,7 @@ func creates(t *trial) error {
 		if err := t.openEmpty(); err != nil {
 			return err
 		}
-		created, rate, err := t.hammer(writers, t.Duration, func(_, i int) error { return t.create(i, 0) })
+		created, rate, err := t.repeatFor(writers, t.Duration, func(_, i int) error { return t.create(i, 0) })
 		if err := cmp.Or(err, t.expectObjects(created)); err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func updates(t *trial) error {
 	if err := t.createRange(0, each*t.Writers, t.Writers); err != nil {
 		return err
 	}
-	updated, rate, err := t.hammer(t.Writers, t.Duration, func(worker, n int) error { return t.update(worker*each + n%each) })
+	updated, rate, err := t.repeatFor(t.Writers, t.Duration, func(worker, n int) error { return t.update(worker*each + n%each) })
 	if err != nil {
 		return err
 	}

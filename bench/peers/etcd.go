@@ -37,19 +37,19 @@ func upstreamOn(start server, decorator generic.StorageDecorator) func(context.C
 			stop()
 			return nil, nil, err
 		}
-		return eager{s}, func() error { destroy(); stop(); return nil }, nil
+		return awaitsFeatureCheck{s}, func() error { destroy(); stop(); return nil }, nil
 	}
 }
 
 var withCacher = registry.StorageWithCacher()
 
-// eager is not ready until upstream has found that etcd reports its progress.
+// awaitsFeatureCheck is not ready until upstream has found that etcd reports its progress.
 // Before that, the cacher leaves each consistent list to etcd.
-type eager struct {
+type awaitsFeatureCheck struct {
 	storage.Interface
 }
 
-func (s eager) ReadinessCheck() error {
+func (s awaitsFeatureCheck) ReadinessCheck() error {
 	if _, isCacher := s.Interface.(interface{ Stop() }); isCacher && !feature.DefaultFeatureSupportChecker.Supports(storage.RequestWatchProgress) {
 		return errors.New("etcd's features are not known yet")
 	}

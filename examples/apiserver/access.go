@@ -33,7 +33,7 @@ func openAccess(dir string) (*access, error) {
 	if err := a.serving.MaybeDefaultWithSelfSignedCerts(loopback, nil, nil); err != nil {
 		return nil, err
 	}
-	if err := a.listen(a.recall()); err != nil {
+	if err := a.listen(a.loadPrevious()); err != nil {
 		return nil, err
 	}
 	if err := a.writeKubeconfig(); err != nil {
@@ -42,8 +42,8 @@ func openAccess(dir string) (*access, error) {
 	return a, nil
 }
 
-// recall takes the token from the last run's kubeconfig, and returns its port.
-func (a *access) recall() (port string) {
+// loadPrevious takes the token from the last run's kubeconfig, and returns its port.
+func (a *access) loadPrevious() (port string) {
 	previous, err := clientcmd.LoadFromFile(a.kubeconfig)
 	if err != nil || previous.Clusters["logbook"] == nil || previous.AuthInfos["admin"] == nil {
 		return ""
@@ -59,7 +59,8 @@ func (a *access) recall() (port string) {
 
 // listen takes any free port if it cannot have the one it wants.
 func (a *access) listen(port string) (err error) {
-	if a.serving.Listener, err = net.Listen("tcp", net.JoinHostPort(loopback, port)); err != nil {
+	a.serving.Listener, err = net.Listen("tcp", net.JoinHostPort(loopback, port))
+	if err != nil {
 		a.serving.Listener, err = net.Listen("tcp", net.JoinHostPort(loopback, "0"))
 	}
 	return err

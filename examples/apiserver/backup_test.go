@@ -19,9 +19,9 @@ import (
 func (p *process) testBackup(t *testing.T) {
 	client, backups := kubernetes.NewForConfigOrDie(p.config), filepath.Join(filepath.Dir(p.kubeconfig), "backups")
 	for _, token := range []string{"", "wrong"} {
-		stranger := rest.AnonymousClientConfig(p.config)
-		stranger.BearerToken = token
-		err := kubernetes.NewForConfigOrDie(stranger).RESTClient().Post().AbsPath("/backup").Do(t.Context()).Error()
+		unauthorized := rest.AnonymousClientConfig(p.config)
+		unauthorized.BearerToken = token
+		err := kubernetes.NewForConfigOrDie(unauthorized).RESTClient().Post().AbsPath("/backup").Do(t.Context()).Error()
 		assert.True(t, apierrors.IsUnauthorized(err), "%v", err)
 	}
 	assert.True(t, apierrors.IsMethodNotSupported(client.RESTClient().Get().AbsPath("/backup").Do(t.Context()).Error()))

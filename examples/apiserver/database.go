@@ -37,7 +37,8 @@ func (f etcdFlags) connect() (_ *clientv3.Client, err error) {
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 5 * time.Second,
 	}
 	if f.tls.TrustedCAFile+f.tls.CertFile+f.tls.KeyFile != "" {
-		if config.TLS, err = f.tls.ClientConfig(); err != nil {
+		config.TLS, err = f.tls.ClientConfig()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -57,7 +57,7 @@ func serveImported(t *testing.T, dir string) {
 		widgets, err := clientdynamic.NewForConfigOrDie(p.config).Resource(widgetResource).Namespace("default").List(t.Context(), metav1.ListOptions{})
 		require.NoError(c, err)
 		assert.Len(c, widgets.Items, 3)
-	}, patience, tick)
+	}, timeout, pollInterval)
 	events, err := kubernetes.NewForConfigOrDie(p.config).EventsV1().Events("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	assert.Len(t, events.Items, 8)

@@ -44,7 +44,7 @@ func TestKubectl(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(p.kubectl(t, "get widgets --chunk-size 1 -v 6"), "?continue="))
 	assert.Equal(t, "a c", p.kubectl(t, "get widgets --field-selector spec.color=red"+names))
 
-	ctx, stopWatching := context.WithTimeout(t.Context(), patience)
+	ctx, stopWatching := context.WithTimeout(t.Context(), timeout)
 	watching := p.command(ctx, "get widgets -w --output-watch-events")
 	output, err := watching.StdoutPipe()
 	require.NoError(t, err)

@@ -37,7 +37,8 @@ func main() {
 }
 
 func run(ctx context.Context, dir string, cluster etcdFlags) (err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	db, closeDB, err := openDB(ctx, dir, cluster)

@@ -71,7 +71,7 @@ func (p *process) installWidgets(t *testing.T) dynamic.ResourceInterface {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		_, err := widgets.List(t.Context(), metav1.ListOptions{})
 		assert.NoError(c, err)
-	}, patience, tick)
+	}, timeout, pollInterval)
 	return widgets
 }
 
@@ -125,7 +125,7 @@ func (p *process) testCustomResources(t *testing.T) {
 			require.NoError(c, err)
 			assert.ElementsMatch(c, []string{"v1", "events.k8s.io/v1", "apiextensions.k8s.io/v1", "example.com/v1", "example.com/v1beta1"},
 				metav1.ExtractGroupVersions(groups))
-		}, patience, tick)
+		}, timeout, pollInterval)
 	}
 	assert.EventuallyWithT(t, func(c *assert.CollectT) {
 		paths, err := discovery.NewDiscoveryClientForConfigOrDie(p.config).OpenAPIV3().Paths()
@@ -133,7 +133,7 @@ func (p *process) testCustomResources(t *testing.T) {
 		for _, path := range []string{"api/v1", "apis/events.k8s.io/v1", "apis/example.com/v1"} {
 			assert.Contains(c, paths, path)
 		}
-	}, patience, tick)
+	}, timeout, pollInterval)
 }
 
 func (p *process) testNamespaces(t *testing.T) {
@@ -228,7 +228,7 @@ func TestKilledServerGoesOn(t *testing.T) {
 			cached, err := lister.Get(name)
 			require.NoError(c, err)
 			assert.Equal(c, created, cached)
-		}, patience, tick)
+		}, timeout, pollInterval)
 		return created
 	}
 	before := createAndAwait("before")

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	asServer = "LOGBOOK_TEST_AS_SERVER"
-	patience = time.Minute
-	tick     = 20 * time.Millisecond
+	asServer     = "LOGBOOK_TEST_AS_SERVER"
+	timeout      = time.Minute
+	pollInterval = 20 * time.Millisecond
 )
 
 // TestMain lets the test binary be the server, so that it can be killed.
@@ -72,7 +72,7 @@ func start(t *testing.T, dir string) *process {
 		checks, err := client.Get().AbsPath("/readyz").Param("verbose", "1").DoRaw(t.Context())
 		require.NoError(c, err)
 		assert.Contains(c, string(checks), "[+]logbook ok")
-	}, patience, tick)
+	}, timeout, pollInterval)
 	return p
 }
 

@@ -40,8 +40,8 @@ func installResources(s *server.GenericAPIServer, getter generic.RESTOptionsGett
 
 	return errors.Join(
 		s.InstallLegacyAPIGroup(server.DefaultLegacyAPIPrefix, group(corev1.GroupName, map[string]rest.Storage{
-			"namespaces": abbreviated{namespaces, "ns"},
-			"events":     abbreviated{coreEvents, "ev"},
+			"namespaces": withShortName{namespaces, "ns"},
+			"events":     withShortName{coreEvents, "ev"},
 		})),
 		s.InstallAPIGroup(group(eventsv1.GroupName, map[string]rest.Storage{"events": v1Events})),
 		s.AddPostStartHook("default-namespace", func(hook server.PostStartHookContext) error { return ensureDefaultNamespace(hook, namespaces) }),
@@ -81,13 +81,13 @@ func group(name string, resources map[string]rest.Storage) *server.APIGroupInfo 
 	return &info
 }
 
-// abbreviated gives a resource a short name for kubectl.
-type abbreviated struct {
+// withShortName gives a resource a short name for kubectl.
+type withShortName struct {
 	*registry.Store
 	shortName string
 }
 
-func (a abbreviated) ShortNames() []string {
+func (a withShortName) ShortNames() []string {
 	return []string{a.shortName}
 }
 

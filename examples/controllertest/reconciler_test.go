@@ -127,7 +127,7 @@ func TestTheLifeOfASite(t *testing.T) {
 	})
 }
 
-func TestItOutlastsAnUnwellServer(t *testing.T) {
+func TestItRecoversFromServerErrors(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		site := newSite()
 		cluster, c := newCluster(t, site)

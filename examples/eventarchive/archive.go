@@ -35,7 +35,8 @@ func openArchive(o options, sources []mirror.Source, out io.Writer) (a *archive,
 	if err := os.MkdirAll(a.backups(), 0o700); err != nil {
 		return nil, err
 	}
-	if a.db, err = store.Open(filepath.Join(o.dir, "live")); err != nil {
+	a.db, err = store.Open(filepath.Join(o.dir, "live"))
+	if err != nil {
 		return nil, err
 	}
 	if err := a.follow(sources); err != nil {
@@ -45,7 +46,8 @@ func openArchive(o options, sources []mirror.Source, out io.Writer) (a *archive,
 }
 
 func (a *archive) follow(sources []mirror.Source) (err error) {
-	if a.mirror, a.events, err = mirror.NewEventArchive(a.db, series.Config{TTL: a.ttl}); err != nil {
+	a.mirror, a.events, err = mirror.NewEventArchive(a.db, series.Config{TTL: a.ttl})
+	if err != nil {
 		return err
 	}
 	for _, source := range sources {
@@ -78,7 +80,7 @@ func (a *archive) backUpUntilDone(ctx context.Context) error {
 	}
 }
 
-// backUp writes a backup, deletes those too many, and reports on each source.
+// backUp writes a backup, deletes the oldest beyond -keep, and reports on each source.
 func (a *archive) backUp(ctx context.Context) error {
 	dir := filepath.Join(a.backups(), time.Now().UTC().Format(backupName))
 	if err := a.db.Backup(ctx, dir); err != nil {

@@ -22,7 +22,8 @@ import (
 // demonstrate archives two clusters, which report the same Events and then lose them.
 func demonstrate(ctx context.Context, o options, out io.Writer) (err error) {
 	if o.dir == "" {
-		if o.dir, err = os.MkdirTemp("", "logbook-eventarchive-"); err != nil {
+		o.dir, err = os.MkdirTemp("", "logbook-eventarchive-")
+		if err != nil {
 			return err
 		}
 	} else if entries, _ := os.ReadDir(o.dir); len(entries) > 0 {

@@ -11,8 +11,8 @@ import (
 )
 
 // cacheable is the object of one watcher's event. It shares the object and its
-// serialisations with the other watchers, until someone asks for a part of it
-// that can be altered; from then on it has a copy of its own.
+// serialisations with the other watchers, until someone asks for a mutable part
+// of it; from then on it has a copy of its own.
 type cacheable struct {
 	shared *serialisations
 	own    runtime.Object
@@ -41,7 +41,7 @@ func (c *cacheable) current() runtime.Object {
 	return c.shared.object
 }
 
-func (c *cacheable) alterable() runtime.Object {
+func (c *cacheable) mutable() runtime.Object {
 	if c.own == nil {
 		c.own = c.GetObject()
 	}
@@ -60,7 +60,7 @@ func (c *cacheable) DeepCopyObject() runtime.Object {
 }
 
 func (c *cacheable) GetObjectKind() schema.ObjectKind {
-	return c.alterable().GetObjectKind()
+	return c.mutable().GetObjectKind()
 }
 
 func (c *cacheable) CacheEncode(id runtime.Identifier, encode func(runtime.Object, io.Writer) error, w io.Writer) error {
@@ -69,7 +69,7 @@ func (c *cacheable) CacheEncode(id runtime.Identifier, encode func(runtime.Objec
 	}
 	data, err := c.shared.get(id, encode)()
 	if err != nil {
-		// It may have been the first watcher's own trouble, such as the end of its request.
+		// The error may be specific to the first watcher, such as the end of its request.
 		return encode(c.GetObject(), w)
 	}
 	if splicer, ok := w.(runtime.Splice); ok {

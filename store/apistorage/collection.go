@@ -78,7 +78,7 @@ func (r collectionRules[T]) storageOptions(rest *registry.Store, getter generic.
 		return options, err
 	case options.Decorator == nil:
 		return options, errors.New("the RESTOptionsGetter gives no Decorator")
-	case options.StorageConfig != nil && isTransformed(options.StorageConfig.Transformer, r.KeyPrefix):
+	case options.StorageConfig != nil && changesValues(options.StorageConfig.Transformer, r.KeyPrefix):
 		return options, fmt.Errorf("%v are to be encrypted, but their collection reads and writes them as they are: leave them out of the encryption config",
 			rest.DefaultQualifiedResource)
 	}

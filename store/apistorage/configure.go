@@ -1,7 +1,6 @@
 package apistorage
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -23,7 +22,6 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/addon/access"
-	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // Configure does for db what EtcdOptions.ApplyTo does for etcd: it sets
@@ -50,25 +48,6 @@ func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options
 	return nil
 }
 
-// health fails once the DB is closed, or needs reopening before it can write.
-func health(s *objects.Store) error {
-	if err := s.Tasks().CheckWritable(context.Background()); !errors.Is(err, store.ErrReadOnly) {
-		return err
-	}
-	return nil
-}
-
-// readiness also fails while a log on etcd is out of reach, which no restart would cure.
-func readiness(ctx context.Context, s *objects.Store) error {
-	const patience = 2 * time.Second // as upstream's check of etcd has
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := health(s); err != nil {
-		return err
-	}
-	return s.Records().CatchUp(ctx)
-}
-
 func loadEncryption(config *server.Config, path string) error {
 	if config.ResourceTransformers != nil {
 		return errors.New("WithEncryptionConfig would replace config.ResourceTransformers: set only one")
@@ -79,7 +58,7 @@ func loadEncryption(config *server.Config, path string) error {
 		return err
 	}
 	config.ResourceTransformers = encryptionconfig.StaticTransformers(loaded.Transformers)
-	// A restart does not cure a key service, so these are no reason to be killed.
+	// A restart does not cure a key service, so these are not liveness checks.
 	config.HealthzChecks = append(config.HealthzChecks, loaded.HealthChecks...)
 	config.AddReadyzChecks(loaded.HealthChecks...)
 	return nil
@@ -105,7 +84,7 @@ func (g *optionsGetter) GetRESTOptions(resource schema.GroupResource, example ru
 		StorageConfig:             config.ForResource(resource),
 		Decorator:                 g.decorator,
 		ResourcePrefix:            resource.Group + "/" + resource.Resource,
-		EnableGarbageCollection:   !g.settings.noCollector,
+		EnableGarbageCollection:   !g.settings.noGarbageCollector,
 		DeleteCollectionWorkers:   1,
 		CountMetricPollPeriod:     time.Minute,
 		StorageObjectCountTracker: g.server.StorageObjectCountTracker,

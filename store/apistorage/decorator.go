@@ -1,7 +1,6 @@
 package apistorage
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/tools/cache"
 
@@ -47,30 +45,31 @@ func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 			return nil, nil, fmt.Errorf(`the resource prefix is %q, and must be like "/pods"`, resourcePrefix)
 		}
 		s := &resourceStorage{
-			store:          inside,
-			resource:       config.GroupResource,
-			codec:          config.Codec,
-			root:           strings.TrimSuffix(path.Join("/", config.Prefix), "/"),
-			resourcePrefix: strings.TrimSuffix(resourcePrefix, "/") + "/",
-			attributes:     attributes,
-			shareListItems: shareListItems,
-			namesCorrupt:   feature.DefaultFeatureGate.Enabled(features.AllowUnsafeMalformedObjectDeletion),
+			store:             inside,
+			resource:          config.GroupResource,
+			codec:             config.Codec,
+			root:              strings.TrimSuffix(path.Join("/", config.Prefix), "/"),
+			resourcePrefix:    strings.TrimSuffix(resourcePrefix, "/") + "/",
+			attributes:        attributes,
+			shareListItems:    shareListItems,
+			reportsCorruption: feature.DefaultFeatureGate.Enabled(features.AllowUnsafeMalformedObjectDeletion),
 		}
 		layout := objects.Layout{
 			Prefix:        s.root + s.resourcePrefix,
 			Description:   describe(config.GroupResource, newObject(), keyOf),
-			Authoritative: true, // etcd refuses no layout, and a CRD can come back as another kind
+			Authoritative: true, // overwrite the catalogue's entry: a CRD can be recreated with another kind
 			Codec:         objectCodec{config.Codec, newObject},
 		}
 		if config.Transformer != nil {
-			layout.Transformer, layout.Description.Encrypted = transformer{config.Transformer}, isTransformed(config.Transformer, layout.Prefix)
+			layout.Transformer, layout.Description.Encrypted = transformer{config.Transformer}, changesValues(config.Transformer, layout.Prefix)
 		}
 		if served, ok := config.Codec.(describer); ok {
 			layout.Description, layout.Authoritative = served.description(), false
 		}
 		s.indexNames, layout.Indexes = indexesOf(triggers, indexers)
 
-		if s.handle, err = s.store.NewHandle(context.Background(), layout); err != nil {
+		s.handle, err = s.store.NewHandle(context.Background(), layout)
+		if err != nil {
 			return nil, nil, err
 		}
 		return s, s.handle.Close, nil
@@ -82,7 +81,8 @@ type describer interface {
 	description() catalogue.Description
 }
 
-// describe finds out what it can for the catalogue. Only the key of an object tells the scope.
+// describe builds the catalogue's entry. A registry does not state its scope, so that is
+// read from the key of a probe object.
 func describe(resource schema.GroupResource, probe runtime.Object, keyOf func(runtime.Object) (string, error)) catalogue.Description {
 	kind := probe.GetObjectKind().GroupVersionKind()
 	d := catalogue.Description{Group: resource.Group, Version: kind.Version, Resource: resource.Resource, Kind: kind.Kind, Namespaced: true}
@@ -115,32 +115,4 @@ func (c objectCodec) Encode(obj runtime.Object) ([]byte, error) {
 func (c objectCodec) Decode(data []byte) (runtime.Object, error) {
 	obj, _, err := c.codec.Decode(data, nil, c.newObject())
 	return obj, err
-}
-
-// transformer authenticates a value by its whole key, as the storage on etcd does.
-type transformer struct {
-	value.Transformer
-}
-
-func (t transformer) ToStorage(ctx context.Context, key string, plain []byte) ([]byte, error) {
-	stored, err := t.TransformToStorage(ctx, plain, value.DefaultContext(key))
-	if err != nil {
-		return nil, storage.NewInternalError(err)
-	}
-	return stored, nil
-}
-
-// FromStorage passes a copy, as some transformers decrypt in place.
-func (t transformer) FromStorage(ctx context.Context, key string, stored []byte) ([]byte, bool, error) {
-	return t.TransformFromStorage(ctx, bytes.Clone(stored), value.DefaultContext(key))
-}
-
-// isTransformed has to try, as a resource with no encryption is given a transformer too.
-func isTransformed(t value.Transformer, key string) bool {
-	if t == nil {
-		return false
-	}
-	const probe = "{}"
-	stored, err := t.TransformToStorage(context.Background(), []byte(probe), value.DefaultContext(key))
-	return err != nil || string(stored) != probe
 }

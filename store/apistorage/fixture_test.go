@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
@@ -41,13 +41,14 @@ func nodeOf(obj runtime.Object) string {
 // openDB opens a DB in dir, or in memory if that is empty.
 func openDB(t testing.TB, dir string, options ...store.Option) *store.DB {
 	t.Helper()
-	db, err := store.OpenMemory(options...)
+	open := store.OpenMemory
 	if dir != "" {
-		require.NoError(t, db.Close())
-		db, err = store.Open(dir, options...)
+		open = func(options ...store.Option) (*store.DB, error) { return store.Open(dir, options...) }
+		storetest.CleanupDir(t, dir)
 	}
+	db, err := open(options...)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	storetest.Cleanup(t, db)
 	return db
 }
 

@@ -32,8 +32,8 @@ func (s *resourceStorage) setItems(list runtime.Object, shared []runtime.Object)
 	return nil
 }
 
-// stride is how many items are set between chances for writers to run.
-const stride = 1024
+// itemsPerYield is how many items are set between chances for writers to run.
+const itemsPerYield = 1024
 
 func (s *resourceStorage) canShare(itemType reflect.Type, shared []runtime.Object) bool {
 	pointer := reflect.PointerTo(itemType)
@@ -44,12 +44,12 @@ func (s *resourceStorage) canShare(itemType reflect.Type, shared []runtime.Objec
 
 // share spreads a long list over several cores, as it mostly waits for memory.
 func share(items reflect.Value, shared []runtime.Object) {
-	const mostHelpers, itemsPerHelper = 3, 8 * stride
+	const maxHelpers, itemsPerHelper = 3, 8 * itemsPerYield
 	var taken atomic.Int64
 	work := func() {
 		for {
-			end := int(taken.Add(stride))
-			for i := end - stride; i < min(end, len(shared)); i++ {
+			end := int(taken.Add(itemsPerYield))
+			for i := end - itemsPerYield; i < min(end, len(shared)); i++ {
 				items.Index(i).Set(reflect.ValueOf(shared[i]).Elem())
 			}
 			if end >= len(shared) {
@@ -59,7 +59,7 @@ func share(items reflect.Value, shared []runtime.Object) {
 		}
 	}
 	var helpers sync.WaitGroup
-	for range min(len(shared)/itemsPerHelper, mostHelpers) {
+	for range min(len(shared)/itemsPerHelper, maxHelpers) {
 		helpers.Go(work)
 	}
 	work()
@@ -78,7 +78,7 @@ func (s *resourceStorage) copyAll(items reflect.Value, shared []runtime.Object) 
 		} else if err := s.setItem(items.Index(i), obj); err != nil {
 			return err
 		}
-		if i%stride == stride-1 {
+		if i%itemsPerYield == itemsPerYield-1 {
 			goruntime.Gosched()
 		}
 	}

@@ -20,7 +20,7 @@ func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.
 		return err
 	}
 	corrupt := corruptObjects{resource: s.resource}
-	if s.namesCorrupt {
+	if s.reportsCorruption {
 		query.Skip = corrupt.add
 	}
 
@@ -39,7 +39,8 @@ func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.
 
 	var token string
 	if page.Next != "" {
-		if token, err = storage.EncodeContinue(page.Next, prefix, page.Rev); err != nil {
+		token, err = storage.EncodeContinue(page.Next, prefix, page.Rev)
+		if err != nil {
 			return err
 		}
 	}
@@ -48,15 +49,18 @@ func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.
 }
 
 func (s *resourceStorage) query(prefix string, opts storage.ListOptions) (objects.Query, error) {
-	exactly, start, err := storage.ValidateListOptions(prefix, versioner, opts)
+	exactRevision, start, err := storage.ValidateListOptions(prefix, versioner, opts)
 	if err != nil {
 		return objects.Query{}, err
 	}
 	query := objects.Query{Selection: s.selection(prefix, opts), Start: start, Limit: opts.Predicate.Limit}
-	if exactly > 0 {
-		query.Rev, query.Exact = exactly, true
-	} else if query.Rev, err = parseRevision(opts.ResourceVersion); err != nil {
-		return query, badVersion(err)
+	if exactRevision > 0 {
+		query.Rev, query.Exact = exactRevision, true
+		return query, nil
+	}
+	query.Rev, err = parseRevision(opts.ResourceVersion)
+	if err != nil {
+		return query, invalidVersion(err)
 	}
 	return query, nil
 }

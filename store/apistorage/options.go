@@ -10,11 +10,11 @@ type Option struct {
 type settings struct {
 	shareListItems bool
 
-	// Only Configure reads these. A Decorator is given their like for each resource.
-	prefix           string
-	storageVersion   runtime.GroupVersioner
-	encryptionConfig string
-	noCollector      bool
+	// Only Configure reads these. A Decorator gets the same from each resource's storage config.
+	prefix             string
+	storageVersion     runtime.GroupVersioner
+	encryptionConfig   string
+	noGarbageCollector bool
 }
 
 func settingsOf(options []Option) settings {
@@ -29,7 +29,7 @@ func settingsOf(options []Option) settings {
 
 // WithSharedListItems makes lists faster by not copying what their items point
 // to, as the cacher does not. The server must then never alter a listed item,
-// be it in a registry's Decorator hook.
+// not even in a registry's Decorator hook.
 func WithSharedListItems() Option {
 	return Option{func(s *settings) { s.shareListItems = true }}
 }
@@ -56,5 +56,5 @@ func WithEncryptionConfig(path string) Option {
 // It is for a server that no cluster's controllers watch: nobody would finish a
 // foreground or an orphaning deletion there, so each deletes at once.
 func WithoutGarbageCollector() Option {
-	return Option{func(s *settings) { s.noCollector = true }}
+	return Option{func(s *settings) { s.noGarbageCollector = true }}
 }

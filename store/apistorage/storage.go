@@ -25,16 +25,16 @@ type resourceStorage struct {
 	store  *objects.Store
 	handle *objects.Handle
 
-	resource       schema.GroupResource
-	codec          runtime.Codec
-	root           string // what goes before each key, such as "/registry"
-	resourcePrefix string // what each key begins with, such as "/pods/"
-	attributes     storage.AttrFunc
-	indexNames     []string // of handle.Indexes
-	shareListItems bool
-	namesCorrupt   bool // errors tell which objects could be deleted as corrupt
+	resource          schema.GroupResource
+	codec             runtime.Codec
+	root              string // what goes before each key, such as "/registry"
+	resourcePrefix    string // what each key begins with, such as "/pods/"
+	attributes        storage.AttrFunc
+	indexNames        []string // in the order of handle.Indexes
+	shareListItems    bool
+	reportsCorruption bool // errors tell which objects could be deleted as corrupt
 
-	progress notify.Broadcast // of each RequestWatchProgress
+	progress notify.Broadcast // notified by RequestWatchProgress
 }
 
 func (s *resourceStorage) fullKey(key string, recursive bool) (string, error) {
@@ -47,11 +47,11 @@ func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetO
 	if err != nil {
 		return err
 	}
-	oldest, err := parseRevision(opts.ResourceVersion)
+	minRevision, err := parseRevision(opts.ResourceVersion)
 	if err != nil {
-		return badVersion(err)
+		return invalidVersion(err)
 	}
-	r, err := s.store.Records().Get(ctx, fullKey, oldest)
+	r, err := s.store.Records().Get(ctx, fullKey, minRevision)
 	switch {
 	case err != nil:
 		return err
@@ -64,19 +64,19 @@ func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetO
 	switch {
 	case err == nil:
 		return s.assign(out, obj.DeepCopyObject())
-	case s.namesCorrupt && isCorruption(err):
+	case s.reportsCorruption && isCorruption(err):
 		return storage.NewCorruptObjError(key, err)
 	}
 	return storageError(err)
 }
 
-// parseRevision takes a version too large to be a revision for the largest one.
+// parseRevision clamps a version that is too large to be a revision.
 func parseRevision(resourceVersion string) (int64, error) {
 	version, err := versioner.ParseResourceVersion(resourceVersion)
 	return int64(min(version, math.MaxInt64)), err
 }
 
-func badVersion(cause error) error {
+func invalidVersion(cause error) error {
 	return apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %v", cause))
 }
 

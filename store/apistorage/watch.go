@@ -37,7 +37,7 @@ func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.Li
 	if info, ok := request.RequestInfoFrom(ctx); ok && info.Verb == "watch" {
 		query.Wrap = newCacheable
 	}
-	query.Initialized = func() { flowcontrol.WatchInitialized(ctx) } // which frees its seat
+	query.Initialized = func() { flowcontrol.WatchInitialized(ctx) } // frees its seat in priority and fairness
 	return s.handle.Watch(ctx, query)
 }
 

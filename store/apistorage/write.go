@@ -59,7 +59,10 @@ func (s *resourceStorage) GuaranteedUpdate(
 		var obj runtime.Object
 		if current == nil && ignoreNotFound {
 			obj = s.handle.Codec.Empty()
-		} else if obj, err = s.existing(ctx, fullKey, current); err != nil {
+		} else {
+			obj, err = s.existing(ctx, fullKey, current)
+		}
+		if err != nil {
 			return w, err
 		}
 		if err := preconditions.Check(fullKey, obj); err != nil {

@@ -37,14 +37,14 @@ type hook struct {
 }
 
 func (s settings) admission() (func(kind schema.GroupVersionKind, obj, old runtime.Object) error, error) {
-	kindOfHook := make([]schema.GroupVersionKind, len(s.hooks)) // empty for all
+	hookKinds := make([]schema.GroupVersionKind, len(s.hooks)) // empty for a hook that sees every kind
 	for i, h := range s.hooks {
 		var err error
 		switch {
 		case h.admit == nil || h.goType.Kind() != reflect.Pointer:
 			err = errors.New("it needs a function of pointers to objects")
 		case h.goType != reflect.TypeFor[*unstructured.Unstructured]():
-			kindOfHook[i], err = s.kindOf(h.empty())
+			hookKinds[i], err = s.kindOf(h.empty())
 		}
 		if err != nil {
 			return nil, fmt.Errorf("WithAdmission: %w", err)
@@ -52,7 +52,7 @@ func (s settings) admission() (func(kind schema.GroupVersionKind, obj, old runti
 	}
 	return func(kind schema.GroupVersionKind, obj, old runtime.Object) error {
 		for i, h := range s.hooks {
-			if kindOfHook[i] != kind && !kindOfHook[i].Empty() {
+			if hookKinds[i] != kind && !hookKinds[i].Empty() {
 				continue
 			}
 			if err := h.run(kind, obj, old); err != nil {

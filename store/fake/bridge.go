@@ -32,22 +32,22 @@ func (c *Cluster) BackClientset(clientset *clientfake.Clientset) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Seed(tracked(clientset.Tracker())...); err != nil {
+	if err := c.Seed(trackedObjects(clientset.Tracker())...); err != nil {
 		return err
 	}
 
 	b := bridge{c, client}
 	clientset.Lock()
 	defer clientset.Unlock()
-	clientset.ReactionChain = beforeStock[clienttesting.Reactor](clientset.ReactionChain,
+	clientset.ReactionChain = insertBeforeDefault[clienttesting.Reactor](clientset.ReactionChain,
 		&clienttesting.SimpleReactor{Verb: "*", Resource: "*", Reaction: b.react})
-	clientset.WatchReactionChain = beforeStock[clienttesting.WatchReactor](clientset.WatchReactionChain,
+	clientset.WatchReactionChain = insertBeforeDefault[clienttesting.WatchReactor](clientset.WatchReactionChain,
 		&clienttesting.SimpleWatchReactor{Resource: "*", Reaction: b.watch})
 	return nil
 }
 
-// tracked returns a list for each kind, in an order that is the same each time.
-func tracked(tracker clienttesting.ObjectTracker) (lists []runtime.Object) {
+// trackedObjects returns a list for each kind, in an order that is the same each time.
+func trackedObjects(tracker clienttesting.ObjectTracker) (lists []runtime.Object) {
 	if tracker == nil {
 		return nil
 	}
@@ -59,8 +59,8 @@ func tracked(tracker clienttesting.ObjectTracker) (lists []runtime.Object) {
 	return lists
 }
 
-// beforeStock puts reactor ahead of the tracker's, and behind those that the test has prepended.
-func beforeStock[R any](chain []R, reactor R) []R {
+// insertBeforeDefault puts reactor ahead of the tracker's, and behind those that the test has prepended.
+func insertBeforeDefault[R any](chain []R, reactor R) []R {
 	for i, r := range slices.Backward(chain) {
 		var resource, name string
 		switch r := any(r).(type) {

@@ -90,7 +90,7 @@ func TestAnInformerRunsOnABackedClientset(t *testing.T) {
 		require.NoError(t, f.BackClientset(clientset))
 		factory := informers.NewSharedInformerFactory(clientset, 0)
 		cached := factory.Core().V1().ConfigMaps().Lister()
-		inform(t, factory)
+		startInformers(t, factory)
 		for i := range 200 { // the stock watch panics at 101
 			f.put(fmt.Sprint("c", i))
 		}

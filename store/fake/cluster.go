@@ -17,16 +17,16 @@ import (
 type Cluster struct {
 	server   *server.Server
 	settings settings
-	// complain reports a mistake in a call that returns no error.
-	complain func(error)
+	// reportMisuse reports a mistake in a call that returns no error.
+	reportMisuse func(error)
 
-	faults  faults
-	watches watches
-	record  record
+	faults     faults
+	watches    watches
+	requestLog requestLog
 
 	closing  sync.RWMutex    // orders the start of a request with Close
 	lifetime context.Context // ends with Close
-	end      context.CancelFunc
+	cancel   context.CancelFunc
 	inFlight sync.WaitGroup
 }
 
@@ -38,7 +38,7 @@ func New(t testing.TB, options ...Option) *Cluster {
 	if err != nil {
 		t.Fatalf("fake.New: %v", err)
 	}
-	c.complain = func(err error) { t.Error(err) }
+	c.reportMisuse = func(err error) { t.Error(err) }
 	t.Cleanup(func() {
 		if err := c.Close(); err != nil {
 			t.Errorf("closing the fake cluster: %v", err)
@@ -54,11 +54,12 @@ func Start(options ...Option) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{settings: s, complain: func(err error) { slog.Error("the fake cluster was misused", "error", err) }}
-	if c.server, err = server.New(config); err != nil {
+	c := &Cluster{settings: s, reportMisuse: func(err error) { slog.Error("the fake cluster was misused", "error", err) }}
+	c.server, err = server.New(config)
+	if err != nil {
 		return nil, err
 	}
-	c.lifetime, c.end = context.WithCancel(context.Background())
+	c.lifetime, c.cancel = context.WithCancel(context.Background())
 	if err := c.seed(s.seeds); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -81,7 +82,7 @@ func (c *Cluster) WaitIdle(ctx context.Context) error {
 // from or to continue a list at. Open watches go on: see [Cluster.CutWatches].
 func (c *Cluster) ExpireHistory() {
 	if err := c.server.ExpireHistory(); err != nil {
-		c.complain(err)
+		c.reportMisuse(err)
 	}
 }
 
@@ -89,13 +90,13 @@ func (c *Cluster) ExpireHistory() {
 // Closing twice does nothing.
 func (c *Cluster) Close() error {
 	c.closing.Lock()
-	c.end()
+	c.cancel()
 	c.closing.Unlock()
 	c.inFlight.Wait()
 	return c.server.Close()
 }
 
-// enter begins a request, which inFlight.Done ends.
+// enter counts a request as in flight, unless the cluster is closed. The caller calls inFlight.Done.
 func (c *Cluster) enter() error {
 	c.closing.RLock()
 	defer c.closing.RUnlock()

@@ -20,7 +20,7 @@ import (
 	"github.com/logbook/logbook/store/fake"
 )
 
-func TestAFaultStrikesOnlyWhatItMatches(t *testing.T) {
+func TestAFaultAppliesOnlyToWhatItMatches(t *testing.T) {
 	f := start(t)
 	f.Inject(fake.Fault{Match: fake.Match{Verb: "create", Resource: "configmaps", Name: "b"}, Times: 2, Err: apierrors.NewServiceUnavailable("later")})
 	f.put("a")
@@ -123,25 +123,25 @@ func TestRequestsAreRecorded(t *testing.T) {
 	assert.Empty(t, f.Requests(fake.Match{}))
 }
 
-// complaints is a test that keeps its errors.
-type complaints struct {
+// errorRecorder is a test that keeps its errors.
+type errorRecorder struct {
 	testing.TB
-	heard []string
+	errors []string
 }
 
-func (c *complaints) Error(args ...any) {
-	c.heard = append(c.heard, fmt.Sprint(args...))
+func (c *errorRecorder) Error(args ...any) {
+	c.errors = append(c.errors, fmt.Sprint(args...))
 }
 
-func TestAMatchThatCanPickNothingFailsTheTest(t *testing.T) {
-	spy := &complaints{TB: t}
+func TestAnImpossibleMatchFailsTheTest(t *testing.T) {
+	spy := &errorRecorder{TB: t}
 	cluster := fake.New(spy)
 	cluster.Requests(fake.Match{Verb: "apply"})
 	cluster.ConflictOnce(fake.Match{Resource: "Pod"})
 	cluster.Inject(fake.Fault{})
-	require.Len(t, spy.heard, 3)
+	require.Len(t, spy.errors, 3)
 	for i, cause := range []string{`"apply"`, `"Pod"`, "needs a Delay or an Err"} {
-		assert.Contains(t, spy.heard[i], cause)
+		assert.Contains(t, spy.errors[i], cause)
 	}
 }
 
@@ -150,7 +150,7 @@ func TestAnInformerOutlastsFaultsInABubble(t *testing.T) {
 		f.Inject(fake.Fault{Times: 4, Err: apierrors.NewServiceUnavailable("down")})
 		factory, began := informers.NewSharedInformerFactory(f.client, 0), time.Now()
 		factory.Core().V1().Pods().Informer()
-		inform(t, factory)
+		startInformers(t, factory)
 		assert.Less(t, time.Since(began), time.Minute)
 	})
 }

@@ -154,8 +154,8 @@ func delivered(w watch.Interface) (events []string) {
 	}
 }
 
-// inform runs the informers that have been asked of a factory until the test ends.
-func inform(t *testing.T, factory informers.SharedInformerFactory) {
+// startInformers runs the informers that have been asked of a factory until the test ends.
+func startInformers(t *testing.T, factory informers.SharedInformerFactory) {
 	factory.Start(t.Context().Done())
 	t.Cleanup(factory.Shutdown)
 	factory.WaitForCacheSync(t.Context().Done())

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Match picks requests for objects; never those of discovery. An empty field
-// matches anything, so the zero Match picks them all.
+// Match selects requests for objects, and never discovery requests. An empty field
+// matches anything, so the zero Match selects them all.
 type Match struct {
 	// Verb is get, list, watch, create, update, patch, delete or deletecollection.
 	// An apply is a patch.
@@ -24,18 +24,18 @@ type Match struct {
 
 var verbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
 
-// check complains of a Match that can pick nothing, as a test with it could pass by mistake.
-func (c *Cluster) check(m Match) {
+// checkMatch reports a Match that no request can satisfy, as a test with it could pass by mistake.
+func (c *Cluster) checkMatch(m Match) {
 	if m.Verb != "" && !slices.Contains(verbs, m.Verb) {
-		c.complain(fmt.Errorf("fake.Match has the verb %q, which is none of %s", m.Verb, strings.Join(verbs, ", ")))
+		c.reportMisuse(fmt.Errorf("fake.Match has the verb %q, which is none of %s", m.Verb, strings.Join(verbs, ", ")))
 	}
 	if m.Resource != strings.ToLower(m.Resource) || strings.Contains(m.Resource, ".") {
-		c.complain(fmt.Errorf(`fake.Match has the resource %q, and needs a lower-case plural with no group, such as "pods"`, m.Resource))
+		c.reportMisuse(fmt.Errorf(`fake.Match has the resource %q, and needs a lower-case plural with no group, such as "pods"`, m.Resource))
 	}
 }
 
-func (m Match) picks(x *exchange) bool {
+func (m Match) matches(logged *loggedRequest) bool {
 	allows := func(wanted, value string) bool { return wanted == "" || wanted == value }
-	return allows(m.Verb, x.info.Verb) && allows(m.Group, x.info.APIGroup) && allows(m.Resource, x.resource()) &&
-		allows(m.Namespace, x.info.Namespace) && allows(m.UserAgent, x.userAgent) && (m.Name == "" || m.Name == x.name())
+	return allows(m.Verb, logged.info.Verb) && allows(m.Group, logged.info.APIGroup) && allows(m.Resource, logged.resource()) &&
+		allows(m.Namespace, logged.info.Namespace) && allows(m.UserAgent, logged.userAgent) && (m.Name == "" || m.Name == logged.name())
 }

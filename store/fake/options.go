@@ -105,14 +105,15 @@ func (s settings) serverConfig() (config server.Config, err error) {
 		}
 		clusterScoped = append(clusterScoped, kind.GroupKind())
 	}
-	if config.Implied, err = kinds.Imply(s.schemes, clusterScoped); err != nil {
+	config.Implied, err = kinds.Imply(s.schemes, clusterScoped)
+	if err != nil {
 		return config, err
 	}
 	config.Admit, err = s.admission()
 	return config, err
 }
 
-// kindOf goes by the Go type, or for an unstructured object by its content.
+// kindOf looks up obj's Go type in the schemes, and falls back on its apiVersion and kind.
 func (s settings) kindOf(obj runtime.Object) (schema.GroupVersionKind, error) {
 	if isNil(obj) {
 		return schema.GroupVersionKind{}, fmt.Errorf("the object is a nil %T", obj)

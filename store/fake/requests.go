@@ -18,7 +18,7 @@ import (
 	"github.com/logbook/logbook/store/fake/internal/kinds"
 )
 
-// Request is one that a client made. Its fields mean what those of [Match] do.
+// Request is a request that a client made. Its fields mean what those of [Match] do.
 type Request struct {
 	Verb, Group, Version, Resource string
 	Namespace, Name                string
@@ -41,14 +41,14 @@ func (r Request) String() string {
 // Requests returns those that match, in the order they came. The cluster
 // remembers the last 64 MiB of them.
 func (c *Cluster) Requests(match Match) (requests []Request) {
-	c.check(match)
-	c.record.mu.Lock()
-	exchanges := slices.Clone(c.record.exchanges)
-	c.record.mu.Unlock()
+	c.checkMatch(match)
+	c.requestLog.mu.Lock()
+	all := slices.Clone(c.requestLog.requests)
+	c.requestLog.mu.Unlock()
 
-	for _, x := range exchanges {
-		if match.picks(x) {
-			requests = append(requests, x.request())
+	for _, logged := range all {
+		if match.matches(logged) {
+			requests = append(requests, logged.decode())
 		}
 	}
 	return requests
@@ -56,81 +56,83 @@ func (c *Cluster) Requests(match Match) (requests []Request) {
 
 // ClearRequests forgets the requests so far, such as those that set a test up.
 func (c *Cluster) ClearRequests() {
-	c.record.mu.Lock()
-	defer c.record.mu.Unlock()
-	c.record.exchanges, c.record.bytes = nil, 0
+	c.requestLog.mu.Lock()
+	defer c.requestLog.mu.Unlock()
+	c.requestLog.requests, c.requestLog.bytes = nil, 0
 }
 
-type record struct {
-	mu        sync.Mutex
-	exchanges []*exchange
-	bytes     int
+type requestLog struct {
+	mu       sync.Mutex
+	requests []*loggedRequest
+	bytes    int
 }
 
-// exchange is a request as it came. Most are never looked at, so nothing is decoded yet.
-type exchange struct {
+// loggedRequest is a request as received. Most are never looked at, so it is decoded on demand.
+type loggedRequest struct {
 	info                          *request.RequestInfo
 	userAgent, contentType, query string
 	body                          []byte
 	code                          atomic.Int32
 }
 
-func (r *record) begin(req *http.Request, info *request.RequestInfo, body []byte) *exchange {
-	const mostBytes = 64 << 20
-	x := &exchange{info: info, userAgent: req.UserAgent(), contentType: req.Header.Get("Content-Type"), query: req.URL.RawQuery, body: body}
+func (r *requestLog) add(req *http.Request, info *request.RequestInfo, body []byte) *loggedRequest {
+	const maxBytes = 64 << 20
+	logged := &loggedRequest{info: info, userAgent: req.UserAgent(), contentType: req.Header.Get("Content-Type"), query: req.URL.RawQuery, body: body}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.exchanges = append(r.exchanges, x)
-	for r.bytes += x.size(); r.bytes > mostBytes; r.exchanges = r.exchanges[1:] {
-		r.bytes -= r.exchanges[0].size()
-		r.exchanges[0] = nil
+	r.requests = append(r.requests, logged)
+	r.bytes += logged.size()
+	for r.bytes > maxBytes {
+		r.bytes -= r.requests[0].size()
+		r.requests[0] = nil
+		r.requests = r.requests[1:]
 	}
-	return x
+	return logged
 }
 
-func (x *exchange) size() int {
+func (l *loggedRequest) size() int {
 	const overhead = 512
-	return overhead + len(x.query) + cap(x.body)
+	return overhead + len(l.query) + cap(l.body)
 }
 
-func (x *exchange) resource() string {
-	if x.info.Subresource == "" {
-		return x.info.Resource
+func (l *loggedRequest) resource() string {
+	if l.info.Subresource == "" {
+		return l.info.Resource
 	}
-	return x.info.Resource + "/" + x.info.Subresource
+	return l.info.Resource + "/" + l.info.Subresource
 }
 
 // name is in the body of a creation, and in the path of any other request.
-func (x *exchange) name() string {
-	if x.info.Name != "" || x.info.Verb != "create" {
-		return x.info.Name
+func (l *loggedRequest) name() string {
+	if l.info.Name != "" || l.info.Verb != "create" {
+		return l.info.Name
 	}
 	var created metav1.PartialObjectMetadata
-	_ = json.Unmarshal(x.text(), &created) // the server refuses a bad body
+	_ = json.Unmarshal(l.bodyAsJSON(), &created) // the server refuses a bad body
 	return created.Name
 }
 
-func (x *exchange) text() []byte {
-	if x.contentType != runtime.ContentTypeProtobuf {
-		return bytes.Clone(x.body)
+func (l *loggedRequest) bodyAsJSON() []byte {
+	if l.contentType != runtime.ContentTypeProtobuf {
+		return bytes.Clone(l.body)
 	}
-	if obj, _, err := kinds.Codecs().UniversalDeserializer().Decode(x.body, nil, nil); err == nil {
+	if obj, _, err := kinds.Codecs().UniversalDeserializer().Decode(l.body, nil, nil); err == nil {
 		if text, err := json.Marshal(obj); err == nil {
 			return text
 		}
 	}
-	return bytes.Clone(x.body)
+	return bytes.Clone(l.body)
 }
 
-func (x *exchange) request() Request {
+func (l *loggedRequest) decode() Request {
 	r := Request{
-		Verb: x.info.Verb, Group: x.info.APIGroup, Version: x.info.APIVersion, Resource: x.resource(),
-		Namespace: x.info.Namespace, Name: x.name(), UserAgent: x.userAgent, Body: x.text(), Code: int(x.code.Load()),
+		Verb: l.info.Verb, Group: l.info.APIGroup, Version: l.info.APIVersion, Resource: l.resource(),
+		Namespace: l.info.Namespace, Name: l.name(), UserAgent: l.userAgent, Body: l.bodyAsJSON(), Code: int(l.code.Load()),
 	}
-	r.Query, _ = url.ParseQuery(x.query) // which gives the part that the server reads too
+	r.Query, _ = url.ParseQuery(l.query) // like the server, skip malformed parameters
 	if r.Verb == "patch" {
-		r.PatchType = types.PatchType(x.contentType)
+		r.PatchType = types.PatchType(l.contentType)
 	}
 	return r
 }

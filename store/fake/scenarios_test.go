@@ -57,9 +57,9 @@ func TestFieldSelectors(t *testing.T) {
 
 func TestAGeneratedNameThatIsTakenIsDrawnAgain(t *testing.T) {
 	generated := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "job-"}}
-	rehearsal := start(t, fake.WithRandomSeed(7))
-	first := must(rehearsal.configMaps.Create(t.Context(), generated, create)).Name
-	second := must(rehearsal.configMaps.Create(t.Context(), generated, create)).Name
+	sameSeed := start(t, fake.WithRandomSeed(7))
+	first := must(sameSeed.configMaps.Create(t.Context(), generated, create)).Name
+	second := must(sameSeed.configMaps.Create(t.Context(), generated, create)).Name
 
 	f := start(t, fake.WithRandomSeed(7))
 	f.put(first)
@@ -137,7 +137,7 @@ func TestAnInformerConvergesAfterAConflictAndA410(t *testing.T) {
 		f.put("doomed")
 		factory := informers.NewSharedInformerFactory(f.client, 0)
 		cached := factory.Core().V1().ConfigMaps().Lister()
-		inform(t, factory)
+		startInformers(t, factory)
 		time.Sleep(time.Minute) // a reflector relists anyway after a watch that was very short
 		release := f.HoldWatches(fake.Match{})
 
@@ -171,7 +171,7 @@ func TestAnEventExpiresInABubble(t *testing.T) {
 		must(factory.Core().V1().Events().Informer().AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 			AddFunc: func(any) { seen <- "add" }, DeleteFunc: func(any) { seen <- "delete" },
 		}))
-		inform(t, factory)
+		startInformers(t, factory)
 
 		must(f.client.CoreV1().Events("default").Create(f.ctx, &corev1.Event{ObjectMeta: named("e")}, create))
 		time.Sleep(59 * time.Minute)

@@ -13,13 +13,13 @@ import (
 	"github.com/logbook/logbook/store/fake/internal/server"
 )
 
-// transport is the way of every client's request: record, faults, server.
+// transport takes each client's request through the request log, the faults and the server.
 type transport struct {
 	*Cluster
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	body, err := drain(req)
+	body, err := readBody(req)
 	if err == nil {
 		err = t.enter()
 	}
@@ -38,28 +38,29 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	handler := t.server.Handler(info)
 	if !info.IsResourceRequest {
-		return answering(req, inprocess.Call(handler, received)), nil
+		return responseTo(req, inprocess.Call(handler, received)), nil
 	}
 
-	x := t.record.begin(req, info, body)
+	logged := t.requestLog.add(req, info, body)
 	var response *http.Response
-	switch err := t.suffer(req.Context(), x); {
+	err = t.applyFault(req.Context(), logged)
+	switch {
 	case errors.As(err, new(apierrors.APIStatus)):
-		response = inprocess.Call(server.Refusal(err), received)
+		response = inprocess.Call(server.ErrorHandler(err), received)
 	case err != nil:
 		return nil, err
 	case info.Verb == "watch":
-		w := t.watches.open(t.lifetime, req.Context(), x)
+		w := t.watches.open(t.lifetime, req.Context(), logged)
 		response = inprocess.Stream(handler, received.WithContext(w.ctx), t.inFlight.Go)
 		w.body, response.Body = response.Body, w
 	default:
 		response = inprocess.Call(handler, received)
 	}
-	x.code.Store(int32(response.StatusCode))
-	return answering(req, response), nil
+	logged.code.Store(int32(response.StatusCode))
+	return responseTo(req, response), nil
 }
 
-func drain(req *http.Request) (body []byte, err error) {
+func readBody(req *http.Request) (body []byte, err error) {
 	if req.Body != nil {
 		body, err = io.ReadAll(req.Body)
 		err = errors.Join(err, req.Body.Close())
@@ -70,7 +71,7 @@ func drain(req *http.Request) (body []byte, err error) {
 	return body, req.Context().Err()
 }
 
-func answering(req *http.Request, response *http.Response) *http.Response {
+func responseTo(req *http.Request, response *http.Response) *http.Response {
 	response.Request = req
 	return response
 }

@@ -10,7 +10,7 @@ import (
 // HoldWatches keeps back the events of the watches that match, open or yet to be
 // opened, so that informers go stale. After release they get all that they missed.
 func (c *Cluster) HoldWatches(match Match) (release func()) {
-	c.check(match)
+	c.checkMatch(match)
 	w, h := &c.watches, &hold{match, make(chan struct{})}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -26,12 +26,12 @@ func (c *Cluster) HoldWatches(match Match) (release func()) {
 // CutWatches ends the open watches that match, as a lost connection does, and
 // returns how many there were. Events that were being held are never delivered.
 func (c *Cluster) CutWatches(match Match) (cut int) {
-	c.check(match)
+	c.checkMatch(match)
 	w := &c.watches
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for stream := range w.streams {
-		if stream.ctx.Err() == nil && match.picks(stream.exchange) {
+		if stream.ctx.Err() == nil && match.matches(stream.request) {
 			stream.cancel()
 			cut++
 		}
@@ -52,16 +52,16 @@ type hold struct {
 
 // watchStream is the body of a watch's response.
 type watchStream struct {
-	watches  *watches
-	exchange *exchange
-	ctx      context.Context // ends when it is cut or closed
-	cancel   context.CancelFunc
-	body     io.ReadCloser
+	watches *watches
+	request *loggedRequest
+	ctx     context.Context // ends when it is cut or closed
+	cancel  context.CancelFunc
+	body    io.ReadCloser
 }
 
 // open returns a stream that ends with either context, and has the values of the first.
-func (w *watches) open(cluster, client context.Context, x *exchange) *watchStream {
-	s := &watchStream{watches: w, exchange: x}
+func (w *watches) open(cluster, client context.Context, logged *loggedRequest) *watchStream {
+	s := &watchStream{watches: w, request: logged}
 	s.ctx, s.cancel = context.WithCancel(cluster)
 	unlink := context.AfterFunc(client, s.cancel)
 
@@ -80,11 +80,11 @@ func (w *watches) open(cluster, client context.Context, x *exchange) *watchStrea
 	return s
 }
 
-// Read looks for a hold once it has something to give, as it may have waited long for that.
+// Read checks for a hold after reading, as one may have been added while the read blocked.
 func (s *watchStream) Read(buffer []byte) (int, error) {
 	n, err := s.body.Read(buffer)
 	for n > 0 && s.ctx.Err() == nil {
-		h := s.hold()
+		h := s.activeHold()
 		if h == nil {
 			return n, err
 		}
@@ -99,11 +99,11 @@ func (s *watchStream) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (s *watchStream) hold() *hold {
+func (s *watchStream) activeHold() *hold {
 	s.watches.mu.Lock()
 	defer s.watches.mu.Unlock()
 	for _, h := range s.watches.holds {
-		if h.match.picks(s.exchange) {
+		if h.match.matches(s.request) {
 			return h
 		}
 	}

@@ -37,7 +37,7 @@ var unserved = []string{
 	"serviceaccounts/token", "services/proxy",
 }
 
-func compareKinds(t *testing.T, genuine, faked *rest.Config) {
+func compareKinds(t *testing.T, realServer, fakeServer *rest.Config) {
 	var samples map[string]sample
 	text := strings.ReplaceAll(string(must(os.ReadFile("testdata/kinds.yaml"))), "$csr", signingRequest())
 	require.NoError(t, yaml.UnmarshalStrict([]byte(text), &samples))
@@ -46,7 +46,7 @@ func compareKinds(t *testing.T, genuine, faked *rest.Config) {
 		fields = append(fields, s.Fields...)
 	}
 
-	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(genuine).ServerGroupsAndResources()
+	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(realServer).ServerGroupsAndResources()
 	require.NoError(t, err)
 	for _, list := range lists {
 		root := "/apis/" + list.GroupVersion
@@ -58,12 +58,12 @@ func compareKinds(t *testing.T, genuine, faked *rest.Config) {
 				continue
 			}
 			t.Run(list.GroupVersion+"/"+r.Name, func(t *testing.T) {
-				compare(t, genuine, faked, func(v *visit) {
-					discover(v, root, r.Name)
+				compare(t, realServer, fakeServer, func(tr *transcript) {
+					discover(tr, root, r.Name)
 					if slices.Contains(r.Verbs, "watch") {
 						s, found := samples[list.GroupVersion+"/"+r.Name]
 						require.True(t, found, "it needs a sample")
-						probe{v, s, list.GroupVersion, root, r}.all(fields)
+						probe{tr, s, list.GroupVersion, root, r}.all(fields)
 					}
 				})
 			})
@@ -76,19 +76,20 @@ func signingRequest() string {
 	return base64.StdEncoding.EncodeToString(must(cert.MakeCSR(key, &pkix.Name{CommonName: "test"}, nil, nil)))
 }
 
-func discover(v *visit, root, name string) {
+func discover(tr *transcript, root, name string) {
 	var list metav1.APIResourceList
-	must(0, json.Unmarshal([]byte(v.setUp("GET", root, "").text()), &list))
+	must(0, json.Unmarshal([]byte(tr.setUp("GET", root, "").text()), &list))
 	for _, r := range list.APIResources {
-		if r.StorageVersionHash = ""; r.Name == name {
-			v.note("%s", must(json.Marshal(r)))
+		r.StorageVersionHash = ""
+		if r.Name == name {
+			tr.record("%s", must(json.Marshal(r)))
 		}
 	}
 }
 
 // probe finds out the traits of a kind.
 type probe struct {
-	*visit
+	*transcript
 	sample
 	apiVersion, root string
 	resource         metav1.APIResource
@@ -109,29 +110,29 @@ func (p probe) all(fields []string) {
 	name := cmp.Or(p.Name, "one")
 	path := p.collection() + "/" + name
 	for _, other := range []string{"Upper", "with.dot", "with:colon", strings.Repeat("a", 64)} {
-		p.glance("POST", p.collection()+"?dryRun=All", p.object("name: '"+other+"'"))
+		p.recordFields("POST", p.collection()+"?dryRun=All", p.object("name: '"+other+"'"))
 	}
-	p.glance("POST", p.collection()+"?dryRun=All", p.object("name: "+name+", finalizers: [bare]"))
-	p.glance("PUT", path+"?dryRun=All", p.object("name: "+name))
+	p.recordFields("POST", p.collection()+"?dryRun=All", p.object("name: "+name+", finalizers: [bare]"))
+	p.recordFields("PUT", path+"?dryRun=All", p.object("name: "+name))
 	if p.Status != "" {
-		p.glance("POST", p.collection()+"?dryRun=All", strings.Replace(p.object("name: "+name), "{", "{status: "+p.Status+", ", 1), p.statusField())
+		p.recordFields("POST", p.collection()+"?dryRun=All", strings.Replace(p.object("name: "+name), "{", "{status: "+p.Status+", ", 1), p.statusField())
 	}
 
-	p.note("generation %d", p.setUp("POST", p.collection(), p.object("name: "+name)).GetGeneration())
-	p.glance("PUT", path+"?dryRun=All", p.object("name: "+name))
+	p.record("generation %d", p.setUp("POST", p.collection(), p.object("name: "+name)).GetGeneration())
+	p.recordFields("PUT", path+"?dryRun=All", p.object("name: "+name))
 	for _, change := range []string{"metadata: {labels: {a: b}}", "metadata: {annotations: {a: b}}", p.Change} {
-		p.note("%s: generation %d", change, p.setUp("MERGE", path, "{"+change+"}").GetGeneration())
+		p.record("%s: generation %d", change, p.setUp("MERGE", path, "{"+change+"}").GetGeneration())
 	}
 	if p.Status != "" {
 		for _, target := range []string{path, path + "/status"} {
-			p.glance("MERGE", target, "{status: "+p.Status+"}", p.statusField(), "metadata.generation")
+			p.recordFields("MERGE", target, "{status: "+p.Status+"}", p.statusField(), "metadata.generation")
 		}
-		p.glance("MERGE", path+"/status", "{metadata: {labels: {a: c}, annotations: {a: c}}}", "metadata.labels.a", "metadata.annotations.a")
+		p.recordFields("MERGE", path+"/status", "{metadata: {labels: {a: c}, annotations: {a: c}}}", "metadata.labels.a", "metadata.annotations.a")
 	}
-	p.note("selects by %s", slices.DeleteFunc(slices.Sorted(slices.Values(fields)), func(field string) bool {
-		return !isThere(p.ask("GET", p.collection()+"?fieldSelector="+field+"%3Dx", ""))
+	p.record("selects by %s", slices.DeleteFunc(slices.Sorted(slices.Values(fields)), func(field string) bool {
+		return !exists(p.send("GET", p.collection()+"?fieldSelector="+field+"%3Dx", ""))
 	}))
-	p.glance("DELETE", path, "", "kind", "metadata.finalizers")
+	p.recordFields("DELETE", path, "", "kind", "metadata.finalizers")
 }
 
 // statusField returns the path of the first field that the sample's status sets.

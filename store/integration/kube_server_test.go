@@ -67,7 +67,8 @@ func run(t *testing.T, program string, args ...string) {
 	cmd.Stdout, cmd.Stderr = &output, &output
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
-		if _ = cmd.Wait(); cmd.ProcessState.Exited() {
+		_ = cmd.Wait()
+		if cmd.ProcessState.Exited() {
 			t.Errorf("%s exited by itself:\n%s", program, &output)
 		}
 	})

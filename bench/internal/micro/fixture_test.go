@@ -57,12 +57,12 @@ func (f *fixture) open(b *testing.B, options ...store.Option) {
 	require.NoError(b, err)
 }
 
-// any returns the number of an Event that exists.
-func (f *fixture) any() int {
+// randomObject returns the number of an Event that exists.
+func (f *fixture) randomObject() int {
 	return f.random.IntN(f.objects)
 }
 
-func (f *fixture) touch(ctx context.Context, i int) error {
+func (f *fixture) update(ctx context.Context, i int) error {
 	_, err := f.events.Modify(ctx, sample.Namespace(i), sample.Name(i), func(e *corev1.Event) error { e.Count++; return nil })
 	return err
 }

@@ -68,13 +68,13 @@ func each(operation func(*testing.B, *fixture)) func(*testing.B, *fixture) func(
 var paths = []path{
 	{"Get", each(get)},
 	{"NamespaceList", each(func(b *testing.B, f *fixture) {
-		f.list(b, sample.Namespace(f.any()), metav1.ListOptions{}, sample.PerNamespace)
+		f.list(b, sample.Namespace(f.randomObject()), metav1.ListOptions{}, sample.PerNamespace)
 	})},
 	{"PageOf500", preparePaging},
 	{"FullList", func(b *testing.B, f *fixture) func() int {
 		return func() int { f.list(b, "", metav1.ListOptions{}, f.objects); return f.objects }
 	}},
-	{"Update", each(func(b *testing.B, f *fixture) { check(b, f.touch(b.Context(), f.any())) })},
+	{"Update", each(func(b *testing.B, f *fixture) { check(b, f.update(b.Context(), f.randomObject())) })},
 	{"DeleteAndCreate", each(deleteAndCreate)},
 	{"WriteToWatcher", prepareWatcher},
 	{"ExactNamespaceList", prepareExactList},
@@ -88,7 +88,7 @@ var paths = []path{
 }
 
 func get(b *testing.B, f *fixture) {
-	i := f.any()
+	i := f.randomObject()
 	_, err := f.events.Get(b.Context(), sample.Namespace(i), sample.Name(i))
 	check(b, err)
 }
@@ -102,7 +102,7 @@ func preparePaging(b *testing.B, f *fixture) func() int {
 }
 
 func deleteAndCreate(b *testing.B, f *fixture) {
-	event := sample.Event(f.any())
+	event := sample.Event(f.randomObject())
 	_, err := f.events.Delete(b.Context(), event.Namespace, event.Name, nil)
 	check(b, err)
 	_, err = f.events.Create(b.Context(), event)
@@ -112,7 +112,7 @@ func deleteAndCreate(b *testing.B, f *fixture) {
 func prepareWatcher(b *testing.B, f *fixture) func() int {
 	w := f.watchFromNow(b, "")
 	return func() int {
-		check(b, f.touch(b.Context(), f.any()))
+		check(b, f.update(b.Context(), f.randomObject()))
 		if event := <-w.ResultChan(); event.Type != watch.Modified {
 			b.Fatalf("got %v", event)
 		}
@@ -124,7 +124,7 @@ func prepareWatcher(b *testing.B, f *fixture) func() int {
 func prepareExactList(b *testing.B, f *fixture) func() int {
 	opts := metav1.ListOptions{ResourceVersion: f.db.Stats().Revision.String(), ResourceVersionMatch: metav1.ResourceVersionMatchExact}
 	for i := range sample.PerNamespace {
-		check(b, f.touch(b.Context(), i))
+		check(b, f.update(b.Context(), i))
 	}
 	return func() int { f.list(b, sample.Namespace(0), opts, sample.PerNamespace); return 1 }
 }
@@ -132,7 +132,7 @@ func prepareExactList(b *testing.B, f *fixture) func() int {
 func prepareChanges(b *testing.B, f *fixture) func() int {
 	since := f.db.Stats().Revision.String()
 	for range 1000 {
-		check(b, f.touch(b.Context(), f.any()))
+		check(b, f.update(b.Context(), f.randomObject()))
 	}
 	return func() int {
 		changes := 0
@@ -147,7 +147,7 @@ func prepareChanges(b *testing.B, f *fixture) func() int {
 
 func prepareIndexedList(b *testing.B, f *fixture) func() int {
 	list := func() int {
-		f.list(b, "", metav1.ListOptions{FieldSelector: subjectField + "=" + sample.Subject(f.any())}, sample.PerSubject)
+		f.list(b, "", metav1.ListOptions{FieldSelector: subjectField + "=" + sample.Subject(f.randomObject())}, sample.PerSubject)
 		return 1
 	}
 	list() // builds the index

@@ -28,7 +28,7 @@ func BenchmarkUpdateBesideIdleWatchers(b *testing.B) {
 				f.watchFromNow(b, fmt.Sprint("other-", i))
 			}
 			for b.Loop() {
-				check(b, f.touch(b.Context(), f.any()))
+				check(b, f.update(b.Context(), f.randomObject()))
 			}
 			wakeups := f.db.Stats().Wakeups
 			b.ReportMetric(float64(wakeups), "wakeups")

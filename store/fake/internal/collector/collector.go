@@ -2,7 +2,8 @@
 // and namespace controller.
 //
 // It learns of each write before the writer returns, so unlike those it can tell
-// when it has nothing left to do. This file has the queue, and rules.go the decisions.
+// when it has nothing left to do. This file has the queue, graph.go who owns
+// what, and rules.go the decisions.
 package collector
 
 import (
@@ -19,9 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/logbook/logbook/store/internal/base/notify"
 )
 
-// Namespaces is their resource.
+// Namespaces is the resource of namespaces.
 var Namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
 
 // Ref names an object. A custom resource has no version, as all its versions are one.
@@ -52,32 +55,25 @@ type Cluster interface {
 type Collector struct {
 	cluster Cluster
 
-	mu         sync.Mutex
-	nodes      map[Ref]node
-	dependents map[types.UID]sets.Set[Ref]
-	gone       sets.Set[types.UID] // deleted owners that still have dependents
-	queue      []Ref
-	queued     sets.Set[Ref]
-	busy       bool
-	pauses     int
-	stopped    bool
-	failures   map[Ref]error // until the object is next looked at
-	changed    chan struct{} // closed and replaced when any of the above changes
-}
+	mu            sync.Mutex // guards the fields up to changed
+	nodes         map[Ref]node
+	dependents    map[types.UID]sets.Set[Ref]
+	deletedOwners sets.Set[types.UID] // deleted owners that still have dependents
+	queue         []Ref
+	queued        sets.Set[Ref]
+	busy          bool
+	pauses        int
+	stopped       bool
+	failures      map[Ref]error // until the object is next looked at
 
-// node is what was last seen of an object.
-type node struct {
-	uid      types.UID
-	version  string
-	owners   []metav1.OwnerReference
-	deleting bool
+	changed notify.Broadcast // after each change of the fields above
 }
 
 // New returns a collector, which does nothing until it is run.
 func New(cluster Cluster) *Collector {
 	return &Collector{
 		cluster: cluster, nodes: map[Ref]node{}, dependents: map[types.UID]sets.Set[Ref]{},
-		gone: sets.New[types.UID](), queued: sets.New[Ref](), failures: map[Ref]error{}, changed: make(chan struct{}),
+		deletedOwners: sets.New[types.UID](), queued: sets.New[Ref](), failures: map[Ref]error{},
 	}
 }
 
@@ -86,15 +82,14 @@ func (c *Collector) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
-	close(c.changed)
-	c.changed = make(chan struct{})
+	c.changed.Notify()
 }
 
 // await returns once done, which runs with mu held, is true.
 func (c *Collector) await(ctx context.Context, done func() bool) error {
 	for ctx.Err() == nil {
 		c.mu.Lock()
-		finished, changed := done(), c.changed
+		finished, changed := done(), c.changed.Next()
 		c.mu.Unlock()
 		if finished {
 			return nil
@@ -105,80 +100,6 @@ func (c *Collector) await(ctx context.Context, done func() bool) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// Observe notes a write. It reads the object itself, so the order of calls does not matter.
-func (c *Collector) Observe(ref Ref) {
-	c.update(func() {
-		obj, err := c.cluster.Get(ref)
-		if err != nil {
-			c.enqueue(ref) // which reports it
-			return
-		}
-		var is node
-		if obj != nil {
-			is = node{obj.GetUID(), obj.GetResourceVersion(), obj.GetOwnerReferences(), obj.GetDeletionTimestamp() != nil}
-		}
-		was := c.relink(ref, is)
-
-		if is.uid != "" && is.version == was.version { // or the collector's own idle writes would keep it busy
-			return
-		}
-		if is.deleting || len(is.owners) > 0 || c.failures[ref] != nil {
-			c.enqueue(ref)
-		}
-		if was.uid != is.uid || is.deleting {
-			c.enqueue(c.dependentsOf(was.uid)...)
-		}
-		for _, owner := range was.owners { // it may be waiting for this one
-			if at, ok := c.cluster.Locate(owner, ref.Namespace); ok && c.nodes[at].deleting {
-				c.enqueue(at)
-			}
-		}
-		c.revisit(ref.Namespace)
-	})
-}
-
-// ObserveLeaf is Observe for what neither owns nor is owned. Only its namespace can be waiting for it to go.
-func (c *Collector) ObserveLeaf(ref Ref) {
-	if obj, _ := c.cluster.Get(ref); obj == nil { // the namespace's turn reports an error
-		c.update(func() { c.revisit(ref.Namespace) })
-	}
-}
-
-func (c *Collector) revisit(namespace string) {
-	if ref := (Ref{Resource: Namespaces, Name: namespace}); c.nodes[ref].deleting {
-		c.enqueue(ref)
-	}
-}
-
-// relink puts a node in the graph, or with no UID takes one out, and returns the one before.
-func (c *Collector) relink(ref Ref, is node) (was node) {
-	was = c.nodes[ref]
-	for _, owner := range was.owners {
-		if c.dependents[owner.UID].Delete(ref).Len() == 0 {
-			delete(c.dependents, owner.UID)
-			c.gone.Delete(owner.UID)
-		}
-	}
-	for _, owner := range is.owners {
-		if c.dependents[owner.UID] == nil {
-			c.dependents[owner.UID] = sets.New[Ref]()
-		}
-		c.dependents[owner.UID].Insert(ref)
-	}
-	if c.gone.Delete(is.uid); was.uid != is.uid && c.dependents[was.uid] != nil {
-		c.gone.Insert(was.uid)
-	}
-	if c.nodes[ref] = is; is.uid == "" {
-		delete(c.nodes, ref)
-	}
-	return was
-}
-
-// dependentsOf sorts them, so that a test runs the same way each time.
-func (c *Collector) dependentsOf(owner types.UID) []Ref {
-	return slices.SortedFunc(maps.Keys(c.dependents[owner]), func(a, b Ref) int { return strings.Compare(a.String(), b.String()) })
 }
 
 func (c *Collector) enqueue(refs ...Ref) {
@@ -195,7 +116,8 @@ func (c *Collector) Run(ctx context.Context) {
 	defer c.update(func() { c.stopped = true })
 	var ref Ref
 	take := func() bool {
-		if c.busy = len(c.queue) > 0 && c.pauses == 0; c.busy {
+		c.busy = len(c.queue) > 0 && c.pauses == 0
+		if c.busy {
 			ref, c.queue = c.queue[0], c.queue[1:]
 			c.queued.Delete(ref)
 		}
@@ -204,7 +126,8 @@ func (c *Collector) Run(ctx context.Context) {
 	for c.await(ctx, take) == nil {
 		err := c.collect(ref)
 		c.update(func() {
-			if delete(c.failures, ref); err != nil {
+			delete(c.failures, ref)
+			if err != nil {
 				c.failures[ref] = fmt.Errorf("garbage collection of %v: %w", ref, err)
 			}
 			c.busy = false
@@ -212,7 +135,7 @@ func (c *Collector) Run(ctx context.Context) {
 	}
 }
 
-// Pause returns once the collector is at rest, where it stays until resume is called.
+// Pause waits for the object being collected, and starts no other until resume is called.
 func (c *Collector) Pause() (resume func()) {
 	c.update(func() { c.pauses++ })
 	_ = c.await(context.Background(), func() bool { return !c.busy })

@@ -16,11 +16,11 @@ func (c *Collector) collect(ref Ref) error {
 	case obj == nil:
 		return err
 	case obj.GetDeletionTimestamp() == nil:
-		return c.followOwners(ref, obj)
+		return c.deleteIfOwnersGone(ref, obj)
 	case hasFinalizer(obj, metav1.FinalizerOrphanDependents):
 		err = c.orphanDependents(ref, obj)
-	case awaitsDependents(obj):
-		err = c.finishForeground(ref, obj)
+	case isDeletingDependents(obj):
+		err = c.finishForegroundDeletion(ref, obj)
 	}
 	if namespace, ok := obj.(*corev1.Namespace); ok && slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
 		err = errors.Join(err, c.emptyNamespace(ref.Name))
@@ -28,15 +28,15 @@ func (c *Collector) collect(ref Ref) error {
 	return err
 }
 
-// followOwners deletes an object that has had owners and has none left.
-func (c *Collector) followOwners(ref Ref, obj metav1.Object) error {
-	var lost []types.UID
-	awaited := false
+// deleteIfOwnersGone deletes an object that has had owners and has none left.
+func (c *Collector) deleteIfOwnersGone(ref Ref, obj metav1.Object) error {
+	var goneOwners []types.UID
+	ownerIsWaiting := false
 	for _, reference := range obj.GetOwnerReferences() {
 		at, known := c.cluster.Locate(reference, ref.Namespace)
 		if !known { // its kind is not served, or no longer
-			if c.sawDeleted(reference.UID) {
-				lost = append(lost, reference.UID)
+			if c.wasDeleted(reference.UID) {
+				goneOwners = append(goneOwners, reference.UID)
 			}
 			continue
 		}
@@ -44,24 +44,24 @@ func (c *Collector) followOwners(ref Ref, obj metav1.Object) error {
 		case err != nil:
 			return err
 		case owner == nil || owner.GetUID() != reference.UID:
-			lost = append(lost, reference.UID)
-		case awaitsDependents(owner):
-			lost, awaited = append(lost, reference.UID), true
+			goneOwners = append(goneOwners, reference.UID)
+		case isDeletingDependents(owner):
+			goneOwners, ownerIsWaiting = append(goneOwners, reference.UID), true
 		}
 	}
 	switch {
-	case len(lost) == 0:
+	case len(goneOwners) == 0:
 		return nil
-	case len(lost) < len(obj.GetOwnerReferences()):
-		return c.disown(ref, lost...)
+	case len(goneOwners) < len(obj.GetOwnerReferences()):
+		return c.removeOwners(ref, goneOwners...)
 	}
 
 	policy := metav1.DeletePropagationBackground
 	switch dependents := c.snapshotDependents(obj.GetUID()); {
-	case awaited && len(dependents) > 0:
+	case ownerIsWaiting && len(dependents) > 0:
 		policy = metav1.DeletePropagationForeground
 		if unblocked, err := c.breakCycle(ref, obj, dependents); unblocked {
-			return err // that write brings it back here
+			return err // that write queues it again
 		}
 	case hasFinalizer(obj, metav1.FinalizerOrphanDependents):
 		policy = metav1.DeletePropagationOrphan
@@ -75,10 +75,10 @@ func (c *Collector) followOwners(ref Ref, obj metav1.Object) error {
 // waiting too, as the two might wait for each other.
 func (c *Collector) breakCycle(ref Ref, obj metav1.Object, dependents []Ref) (unblocked bool, err error) {
 	isWaiting := func(at Ref) bool {
-		dependent, _ := c.cluster.Get(at) // its own turn reports an error
-		return dependent != nil && awaitsDependents(dependent)
+		dependent, _ := c.cluster.Get(at) // collecting the dependent reports a failed read
+		return dependent != nil && isDeletingDependents(dependent)
 	}
-	if !slices.ContainsFunc(obj.GetOwnerReferences(), blocks) || !slices.ContainsFunc(dependents, isWaiting) {
+	if !slices.ContainsFunc(obj.GetOwnerReferences(), blocksOwnerDeletion) || !slices.ContainsFunc(dependents, isWaiting) {
 		return false, nil
 	}
 	return true, c.cluster.Modify(ref, func(obj metav1.Object) {
@@ -92,18 +92,18 @@ func (c *Collector) breakCycle(ref Ref, obj metav1.Object, dependents []Ref) (un
 
 func (c *Collector) orphanDependents(ref Ref, owner metav1.Object) error {
 	for _, dependent := range c.snapshotDependents(owner.GetUID()) {
-		if err := c.disown(dependent, owner.GetUID()); err != nil {
+		if err := c.removeOwners(dependent, owner.GetUID()); err != nil {
 			return err
 		}
 	}
-	return c.release(ref, owner, metav1.FinalizerOrphanDependents)
+	return c.removeFinalizerFrom(ref, owner, metav1.FinalizerOrphanDependents)
 }
 
-func (c *Collector) finishForeground(ref Ref, owner metav1.Object) error {
+func (c *Collector) finishForegroundDeletion(ref Ref, owner metav1.Object) error {
 	if c.isBlocked(owner.GetUID()) {
 		return nil
 	}
-	return c.release(ref, owner, metav1.FinalizerDeleteDependents)
+	return c.removeFinalizerFrom(ref, owner, metav1.FinalizerDeleteDependents)
 }
 
 func (c *Collector) emptyNamespace(name string) error {
@@ -114,20 +114,21 @@ func (c *Collector) emptyNamespace(name string) error {
 	if err != nil {
 		return err
 	}
-	if contents, err = c.cluster.Contents(name); err != nil || len(contents) > 0 {
+	contents, err = c.cluster.Contents(name)
+	if err != nil || len(contents) > 0 {
 		return err // some have finalizers
 	}
 	return c.cluster.Finalize(name)
 }
 
-func (c *Collector) disown(ref Ref, owners ...types.UID) error {
+func (c *Collector) removeOwners(ref Ref, owners ...types.UID) error {
 	return c.cluster.Modify(ref, func(obj metav1.Object) {
 		kept := slices.DeleteFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return slices.Contains(owners, owner.UID) })
 		obj.SetOwnerReferences(append([]metav1.OwnerReference(nil), kept...)) // nil if there is none
 	})
 }
 
-func (c *Collector) release(ref Ref, seen metav1.Object, finalizer string) error {
+func (c *Collector) removeFinalizerFrom(ref Ref, seen metav1.Object, finalizer string) error {
 	return c.cluster.Modify(ref, func(obj metav1.Object) {
 		if obj.GetUID() == seen.GetUID() {
 			RemoveFinalizer(obj, finalizer)
@@ -135,34 +136,11 @@ func (c *Collector) release(ref Ref, seen metav1.Object, finalizer string) error
 	})
 }
 
-func (c *Collector) snapshotDependents(owner types.UID) []Ref {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.dependentsOf(owner)
-}
-
-func (c *Collector) sawDeleted(owner types.UID) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.gone.Has(owner)
-}
-
-func (c *Collector) isBlocked(owner types.UID) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for dependent := range c.dependents[owner] {
-		if slices.ContainsFunc(c.nodes[dependent].owners, func(r metav1.OwnerReference) bool { return r.UID == owner && blocks(r) }) {
-			return true
-		}
-	}
-	return false
-}
-
-func blocks(reference metav1.OwnerReference) bool {
+func blocksOwnerDeletion(reference metav1.OwnerReference) bool {
 	return ptr.Deref(reference.BlockOwnerDeletion, false)
 }
 
-func awaitsDependents(obj metav1.Object) bool {
+func isDeletingDependents(obj metav1.Object) bool {
 	return obj.GetDeletionTimestamp() != nil && hasFinalizer(obj, metav1.FinalizerDeleteDependents)
 }
 

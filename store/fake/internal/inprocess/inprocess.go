@@ -1,4 +1,4 @@
-// Package inprocess gives an HTTP handler's response with no connection. It
+// Package inprocess calls an HTTP handler without a connection. It
 // blocks only on channels, so it works inside testing/synctest.
 package inprocess
 
@@ -17,21 +17,21 @@ func Call(handler http.Handler, req *http.Request) *http.Response {
 	return recorder.Result()
 }
 
-// Stream has start run handler in a goroutine, and returns at its first flush.
-// Closing the body ends the request's context; the end of that ends the body.
+// Stream runs handler in a goroutine made by start, and returns at its first flush.
+// Closing the body cancels the request's context, and cancelling that closes the body.
 func Stream(handler http.Handler, req *http.Request, start func(func())) *http.Response {
 	ctx, cancel := context.WithCancel(req.Context())
 	reader, writer := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = writer.Close() })
 
-	s := &stream{ResponseRecorder: httptest.NewRecorder(), pipe: writer, began: make(chan *http.Response)}
-	began := s.began
+	s := &stream{ResponseRecorder: httptest.NewRecorder(), pipe: writer, header: make(chan *http.Response)}
+	header := s.header
 	start(func() {
 		defer cancel()
 		handler.ServeHTTP(s, req.WithContext(ctx))
 		s.Flush()
 	})
-	response := <-began
+	response := <-header
 	response.Body = body{reader, cancel}
 	return response
 }
@@ -39,15 +39,16 @@ func Stream(handler http.Handler, req *http.Request, start func(func())) *http.R
 // stream is a response writer whose recorder keeps only the status and the header.
 type stream struct {
 	*httptest.ResponseRecorder
-	began   chan *http.Response // nil once the header is sent
+	header  chan *http.Response // nil once the header is sent
 	pending bytes.Buffer
 	pipe    *io.PipeWriter
 }
 
 // Write never fails: a handler learns from its context that the reader has gone.
 func (s *stream) Write(data []byte) (int, error) {
-	const mostPending = 64 << 10
-	if s.pending.Write(data); s.pending.Len() > mostPending {
+	const maxPending = 64 << 10
+	s.pending.Write(data)
+	if s.pending.Len() > maxPending {
 		s.Flush()
 	}
 	return len(data), nil
@@ -58,9 +59,9 @@ func (s *stream) WriteString(text string) (int, error) {
 }
 
 func (s *stream) Flush() {
-	if s.began != nil {
-		s.began <- s.Result()
-		s.began = nil
+	if s.header != nil {
+		s.header <- s.Result()
+		s.header = nil
 	}
 	_, _ = s.pending.WriteTo(s.pipe)
 	s.pending.Reset()

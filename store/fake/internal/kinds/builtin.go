@@ -14,7 +14,7 @@ import (
 	"github.com/logbook/logbook/store/internal/kube/builtin"
 )
 
-// Set is some kinds, by both their names.
+// Set indexes kinds by resource and by kind.
 type Set struct {
 	All        []*Kind
 	ByResource map[schema.GroupVersionResource]*Kind

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers"
 	"k8s.io/client-go/applyconfigurations"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/logbook/logbook/store/internal/base/invariant"
 )
 
 // The schemas by which apply merges lists. The first takes some 100 ms to parse.
@@ -33,8 +35,8 @@ func builtinRules(k *Kind, t traits) (*Rules, error) {
 	kind := k.GroupVersionKind()
 	binary := protobuf.NewSerializer(Scheme(), Scheme())
 	r := &Rules{
-		New:            maker(kind),
-		NewList:        maker(kind.GroupVersion().WithKind(kind.Kind + "List")),
+		New:            constructorOf(kind),
+		NewList:        constructorOf(kind.GroupVersion().WithKind(kind.Kind + "List")),
 		Codec:          runtime.NewCodec(Codecs().EncoderForVersion(binary, kind.GroupVersion()), runtime.WithoutVersionDecoder{Decoder: binary}),
 		Attributes:     t.attributes,
 		Endpoints:      map[string]Endpoint{},
@@ -46,20 +48,20 @@ func builtinRules(k *Kind, t traits) (*Rules, error) {
 		schemas = crdTypes
 	}
 	selectable := t.selectable(r.New())
-	if t.fields != nil && !k.Namespaced { // a quirk: only a kind with no fields of its own has that one
+	if t.fields != nil && !k.Namespaced { // as in kube-apiserver, a cluster-scoped kind with its own fields lacks this one
 		delete(selectable, "metadata.namespace")
 	}
 
-	itself := k.APIResource
-	itself.Name = ""
-	for _, sub := range append([]metav1.APIResource{itself}, k.Subresources...) {
+	resource := k.APIResource
+	resource.Name = ""
+	for _, sub := range append([]metav1.APIResource{resource}, k.Subresources...) {
 		strategy := newStrategy(k, t, sub.Name)
 		e := Endpoint{Strategy: strategy}
 		var err error
-		if takes := (schema.GroupVersionKind{Group: sub.Group, Version: sub.Version, Kind: sub.Kind}); takes == kind && k.IsStored() {
+		if bodyKind := (schema.GroupVersionKind{Group: sub.Group, Version: sub.Version, Kind: sub.Kind}); bodyKind == kind && k.IsStored() {
 			e.Scope, err = k.typedScope(sub.Name, kind, schemas(), selectable, strategy.GetResetFields())
 		} else {
-			e.Scope, err = k.auxiliaryScope(sub.Name, takes)
+			e.Scope, err = k.unstoredScope(sub.Name, bodyKind)
 		}
 		if err != nil {
 			return nil, err
@@ -72,19 +74,20 @@ func builtinRules(k *Kind, t traits) (*Rules, error) {
 	return r, nil
 }
 
-// maker is for a kind that the scheme is known to have.
-func maker(kind schema.GroupVersionKind) func() runtime.Object {
+// constructorOf is for a kind that the scheme is known to have.
+func constructorOf(kind schema.GroupVersionKind) func() runtime.Object {
 	return func() runtime.Object {
-		obj, _ := Scheme().New(kind)
+		obj, err := Scheme().New(kind)
+		invariant.NoError(err, "the scheme has every built-in kind")
 		return obj
 	}
 }
 
-// auxiliaryScope is for a kind that is never stored, as a Scale is not.
-func (k *Kind) auxiliaryScope(subresource string, takes schema.GroupVersionKind) (*handlers.RequestScope, error) {
-	scope, err := k.typedScope(subresource, takes, managedfields.NewDeducedTypeConverter(), nil, nil)
+// unstoredScope is for a kind that is never stored, as a Scale is not.
+func (k *Kind) unstoredScope(subresource string, bodyKind schema.GroupVersionKind) (*handlers.RequestScope, error) {
+	scope, err := k.typedScope(subresource, bodyKind, managedfields.NewDeducedTypeConverter(), nil, nil)
 	if subresource == "eviction" {
-		scope.AcceptsGroupVersionDelegate = anyVersionOf(takes.Group)
+		scope.AcceptsGroupVersionDelegate = anyVersionOf(bodyKind.Group)
 	}
 	return scope, err
 }
@@ -96,14 +99,14 @@ func (group anyVersionOf) AcceptsGroupVersion(version schema.GroupVersion) bool 
 }
 
 func (k *Kind) typedScope(
-	subresource string, takes schema.GroupVersionKind, schemas managedfields.TypeConverter, selectable fields.Set, reset map[fieldpath.APIVersion]*fieldpath.Set,
+	subresource string, bodyKind schema.GroupVersionKind, schemas managedfields.TypeConverter, selectable fields.Set, reset map[fieldpath.APIVersion]*fieldpath.Set,
 ) (_ *handlers.RequestScope, err error) {
-	scope := k.newScope(subresource, takes)
+	scope := k.newScope(subresource, bodyKind)
 	scope.Serializer, scope.Creater, scope.Defaulter, scope.Typer = Codecs(), Scheme(), Scheme(), Scheme()
 	scope.Convertor = convertor{Scheme(), selectable}
 	scope.UnsafeConvertor = runtime.UnsafeObjectConvertor(Scheme())
 	scope.FieldManager, err = managedfields.NewDefaultFieldManager(
-		schemas, scope.UnsafeConvertor, Scheme(), Scheme(), takes, takes.GroupVersion(), subresource, fieldpath.NewExcludeFilterSetMap(reset))
+		schemas, scope.UnsafeConvertor, Scheme(), Scheme(), bodyKind, bodyKind.GroupVersion(), subresource, fieldpath.NewExcludeFilterSetMap(reset))
 	return scope, err
 }
 

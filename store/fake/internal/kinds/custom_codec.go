@@ -88,9 +88,9 @@ type pruningDecoder struct {
 
 func (d pruningDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	obj, kind, err := d.Decoder.Decode(data, defaults, into)
-	var lapses []error
+	var strictErrors []error
 	if strict, ok := runtime.AsStrictDecodingError(err); ok {
-		lapses, err = strict.Errors(), nil
+		strictErrors, err = strict.Errors(), nil
 	}
 	u, ok := obj.(*unstructured.Unstructured)
 	if err != nil || !ok {
@@ -102,11 +102,11 @@ func (d pruningDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, i
 	}
 	d.schemas.Default(u)
 
-	if text, ok := d.Decoder.(*json.Serializer); ok && text.IsStrict() && len(lapses)+len(unknown) > 0 {
+	if text, ok := d.Decoder.(*json.Serializer); ok && text.IsStrict() && len(strictErrors)+len(unknown) > 0 {
 		for _, path := range unknown {
-			lapses = append(lapses, fmt.Errorf("unknown field %q", path))
+			strictErrors = append(strictErrors, fmt.Errorf("unknown field %q", path))
 		}
-		return u, kind, runtime.NewStrictDecodingError(lapses)
+		return u, kind, runtime.NewStrictDecodingError(strictErrors)
 	}
 	return u, kind, nil
 }

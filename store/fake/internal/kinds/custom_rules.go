@@ -44,7 +44,8 @@ func compile(crd *crdv1.CustomResourceDefinition) (c *compiledCRD, err error) {
 		}
 		maps.Copy(models, openAPI.Components.Schemas)
 	}
-	if c.types, err = managedfields.NewTypeConverter(models, false); err != nil {
+	c.types, err = managedfields.NewTypeConverter(models, false)
+	if err != nil {
 		return nil, err
 	}
 	// A webhook is never called, so converting changes only the apiVersion.
@@ -91,13 +92,14 @@ func (c *compiledCRD) rules(k *Kind, v crdv1.CustomResourceDefinitionVersion) (*
 		return nil, err
 	}
 	for subresource, e := range r.Endpoints {
-		if e.Scope, err = c.scope(k, subresource); err != nil {
+		e.Scope, err = c.scope(k, subresource)
+		if err != nil {
 			return nil, err
 		}
 		r.Endpoints[subresource] = e
 	}
 	if v.Subresources != nil && v.Subresources.Scale != nil {
-		scope, err := k.auxiliaryScope("scale", scaleKind)
+		scope, err := k.unstoredScope("scale", scaleKind)
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +126,8 @@ func (c *compiledCRD) addStrategies(r *Rules, k *Kind, v crdv1.CustomResourceDef
 	}
 	var statusValidator validation.SchemaValidator
 	if status, described := c.props[v.Name].Properties["status"]; described && subresources.Status != nil {
-		if statusValidator, _, err = validation.NewSchemaValidator(&status); err != nil {
+		statusValidator, _, err = validation.NewSchemaValidator(&status)
+		if err != nil {
 			return err
 		}
 	}

@@ -30,12 +30,12 @@ type Kind struct {
 	Rules func() (*Rules, error)
 }
 
-// Resource returns the name in a request's path.
+// Resource returns the kind's name in URL paths.
 func (k *Kind) Resource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: k.Group, Version: k.Version, Resource: k.Name}
 }
 
-// GroupVersionKind returns the name in an object.
+// GroupVersionKind returns the kind's name in objects.
 func (k *Kind) GroupVersionKind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: k.Group, Version: k.Version, Kind: k.Kind}
 }
@@ -56,7 +56,7 @@ func Root(version schema.GroupVersion) string {
 	return path.Join("/apis", version.Group, version.Version)
 }
 
-// IsStored is false for a kind that is only ever a question, as a TokenReview is.
+// IsStored is false for a kind that is only ever posted and answered, such as a TokenReview.
 func (k *Kind) IsStored() bool {
 	return slices.Contains(k.Verbs, "get")
 }
@@ -98,7 +98,7 @@ type Strategy interface {
 }
 
 // newScope returns the part of a scope that does not depend on Go types.
-func (k *Kind) newScope(subresource string, takes schema.GroupVersionKind) *handlers.RequestScope {
+func (k *Kind) newScope(subresource string, bodyKind schema.GroupVersionKind) *handlers.RequestScope {
 	const maxBodyBytes = 3 << 20 // as in kube-apiserver
 	return &handlers.RequestScope{
 		Namer:               handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !k.Namespaced},
@@ -106,8 +106,8 @@ func (k *Kind) newScope(subresource string, takes schema.GroupVersionKind) *hand
 		TableConvertor:      rest.NewDefaultTableConvertor(k.Resource().GroupResource()),
 		Resource:            k.Resource(),
 		Subresource:         subresource,
-		Kind:                takes,
-		HubGroupVersion:     takes.GroupVersion(), // there are no internal types
+		Kind:                bodyKind,
+		HubGroupVersion:     bodyKind.GroupVersion(), // there are no internal types
 		MetaGroupVersion:    metav1.SchemeGroupVersion,
 		MaxRequestBodyBytes: maxBodyBytes,
 	}

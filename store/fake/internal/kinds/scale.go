@@ -58,7 +58,7 @@ func customScale(spec *crdv1.CustomResourceDefinitionSpec, parent schema.GroupVe
 
 // New returns an empty object of the subresource.
 func (s *Scale) New() runtime.Object {
-	return maker(s.kind)()
+	return constructorOf(s.kind)()
 }
 
 // Read is [Scale.Of] for a get, which fails if a custom resource has no replicas.
@@ -135,7 +135,8 @@ func (s *Scale) Change(parent runtime.Object, change func(scale runtime.Object) 
 		return nil, err
 	}
 	scale.(metav1.Object).SetManagedFields(entries)
-	if scale, err = change(scale); err != nil {
+	scale, err = change(scale)
+	if err != nil {
 		return nil, err
 	}
 
@@ -146,7 +147,8 @@ func (s *Scale) Change(parent runtime.Object, change func(scale runtime.Object) 
 			field.Invalid(field.NewPath("spec", "replicas"), replicas, "must be greater than or equal to 0"),
 		})
 	}
-	if entries, err = owners.ToParent(changed.GetManagedFields()); err != nil {
+	entries, err = owners.ToParent(changed.GetManagedFields())
+	if err != nil {
 		return nil, err
 	}
 	parent = parent.DeepCopyObject()

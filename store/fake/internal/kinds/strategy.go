@@ -63,7 +63,7 @@ func (s strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
 }
 
 func (s strategy) PrepareForUpdate(_ context.Context, obj, old runtime.Object) {
-	// Whether either has its kind set is chance, and must not look like a change.
+	// Either may have its kind unset, which must not count as a change.
 	obj.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind())
 
 	switch {
@@ -127,7 +127,7 @@ func (s strategy) ValidateUpdate(ctx context.Context, obj, old runtime.Object) (
 	if s.validate != nil && !s.writesStatus() {
 		problems = s.validate(ctx, obj, old)
 	}
-	if s.has(anyFinalizer) {
+	if s.has(allowsBareFinalizer) {
 		return problems
 	}
 	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
@@ -170,7 +170,7 @@ func (s strategy) DefaultGarbageCollectionPolicy(context.Context) rest.GarbageCo
 }
 
 func (s strategy) NamespaceScoped() bool                         { return s.kind.Namespaced }
-func (s strategy) AllowUnconditionalUpdate(context.Context) bool { return !s.has(needsVersion) }
+func (s strategy) AllowUnconditionalUpdate(context.Context) bool { return !s.has(needsResourceVersion) }
 func (s strategy) AllowCreateOnUpdate(context.Context) bool {
 	return s.has(createsOnUpdate) && s.subresource == ""
 }

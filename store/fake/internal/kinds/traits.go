@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// traits is how a built-in kind differs from the plainest one. The tests in
-// store/integration hold the table to what a real kube-apiserver does.
+// traits is how a built-in kind differs from the default rules. The tests in
+// store/integration check the table against what a real kube-apiserver does.
 type traits struct {
 	flags
 	categories string
 	checkName  validation.ValidateNameFunc // nil for a DNS subdomain
 
-	// The functions may be nil. For a creation, old is.
+	// The functions may be nil. For a creation, old is nil.
 	fields   func(runtime.Object) fields.Set
 	prepare  func(obj, old runtime.Object, subresource string)
 	validate func(ctx context.Context, obj, old runtime.Object) field.ErrorList
@@ -25,18 +25,18 @@ type traits struct {
 type flags uint
 
 const (
-	startsGeneration    flags = 1 << iota // at 1
-	countsGeneration                      // up, with each change of the spec
+	startsGeneration    flags = 1 << iota // a new object has generation 1
+	countsGeneration                      // each change of the spec raises it
 	annotationsAreSpec                    // a change of them is a new generation
 	labelsAreSpec                         // likewise
 	statusKeepsLabels                     // a write of the status cannot change them
 	statusKeepsMetadata                   // likewise
 	createsOnUpdate
 	createsStatus
-	needsVersion // an update must give a resourceVersion
+	needsResourceVersion // an update must give a resourceVersion
 	returnsDeleted
 	orphansByDefault
-	anyFinalizer // its name needs no slash
+	allowsBareFinalizer // a finalizer's name needs no slash
 
 	hasGeneration = startsGeneration | countsGeneration
 )
@@ -49,10 +49,10 @@ func (f flags) has(flag flags) bool {
 func traitsOf(k *Kind) traits {
 	t, known := traitsByResource[k.Name]
 	if !known { // an alpha or beta kind; new kinds are all alike
-		t.flags = hasGeneration | needsVersion
+		t.flags = hasGeneration | needsResourceVersion
 	}
 	if k.Resource() == V1Events {
-		t.flags &^= anyFinalizer
+		t.flags &^= allowsBareFinalizer
 	}
 	t.fields = fieldsByKind[k.GroupVersionKind()]
 	return t
@@ -67,13 +67,13 @@ var traitsByResource = map[string]traits{
 	"componentstatuses":      {},
 	"configmaps":             {},
 	"endpoints":              {flags: createsOnUpdate},
-	"events":                 {flags: createsOnUpdate | anyFinalizer, checkName: anyName},
+	"events":                 {flags: createsOnUpdate | allowsBareFinalizer, checkName: anyName},
 	"limitranges":            {flags: createsOnUpdate},
 	"namespaces":             {flags: returnsDeleted, checkName: validation.ValidateNamespaceName, prepare: prepareNamespace},
 	"nodes":                  {flags: createsStatus},
-	"persistentvolumeclaims": {flags: returnsDeleted, prepare: beginPending},
-	"persistentvolumes":      {flags: returnsDeleted, prepare: beginPending},
-	"pods":                   {flags: hasGeneration | returnsDeleted, categories: "all", prepare: beginPending},
+	"persistentvolumeclaims": {flags: returnsDeleted, prepare: setPendingPhase},
+	"persistentvolumes":      {flags: returnsDeleted, prepare: setPendingPhase},
+	"pods":                   {flags: hasGeneration | returnsDeleted, categories: "all", prepare: setPendingPhase},
 	"podtemplates":           {flags: hasGeneration | returnsDeleted},
 	"replicationcontrollers": {flags: hasGeneration | orphansByDefault, categories: "all"},
 	"resourcequotas":         {flags: returnsDeleted},
@@ -86,15 +86,15 @@ var traitsByResource = map[string]traits{
 	"deployments":              {flags: hasGeneration | annotationsAreSpec | statusKeepsLabels, categories: "all"},
 	"replicasets":              {flags: hasGeneration, categories: "all"},
 	"statefulsets":             {flags: hasGeneration, categories: "all", checkName: validation.NameIsDNSLabel},
-	"cronjobs":                 {flags: hasGeneration, categories: "all", checkName: nameFitsItsJobs},
+	"cronjobs":                 {flags: hasGeneration, categories: "all", checkName: validateCronJobName},
 	"jobs":                     {flags: hasGeneration | orphansByDefault, categories: "all"},
 	"horizontalpodautoscalers": {categories: "all"},
-	"poddisruptionbudgets":     {flags: hasGeneration | needsVersion | anyFinalizer, checkName: anyName},
+	"poddisruptionbudgets":     {flags: hasGeneration | needsResourceVersion | allowsBareFinalizer, checkName: anyName},
 
 	"endpointslices":  {flags: hasGeneration | labelsAreSpec},
 	"ingressclasses":  {flags: hasGeneration},
 	"ingresses":       {flags: hasGeneration},
-	"ipaddresses":     {checkName: nameIsIP},
+	"ipaddresses":     {checkName: validateIPAddressName},
 	"networkpolicies": {flags: hasGeneration},
 	"servicecidrs":    {flags: statusKeepsMetadata},
 
@@ -103,11 +103,11 @@ var traitsByResource = map[string]traits{
 	"rolebindings":        {flags: createsOnUpdate, checkName: anyName},
 	"roles":               {flags: createsOnUpdate, checkName: anyName},
 
-	"csidrivers":              {flags: countsGeneration | needsVersion | returnsDeleted},
-	"csinodes":                {flags: needsVersion | returnsDeleted},
-	"csistoragecapacities":    {flags: needsVersion},
+	"csidrivers":              {flags: countsGeneration | needsResourceVersion | returnsDeleted},
+	"csinodes":                {flags: needsResourceVersion | returnsDeleted},
+	"csistoragecapacities":    {flags: needsResourceVersion},
 	"storageclasses":          {flags: returnsDeleted},
-	"volumeattachments":       {flags: statusKeepsMetadata | needsVersion | returnsDeleted},
+	"volumeattachments":       {flags: statusKeepsMetadata | needsResourceVersion | returnsDeleted},
 	"volumeattributesclasses": {flags: returnsDeleted},
 
 	"deviceclasses":          {flags: hasGeneration | returnsDeleted},
@@ -115,20 +115,20 @@ var traitsByResource = map[string]traits{
 	"resourceclaimtemplates": {flags: returnsDeleted},
 	"resourceslices":         {flags: hasGeneration | returnsDeleted},
 
-	"mutatingwebhookconfigurations":     {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
-	"validatingadmissionpolicies":       {flags: statusKeepsMetadata | hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
-	"validatingadmissionpolicybindings": {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
-	"validatingwebhookconfigurations":   {flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions"},
+	"mutatingwebhookconfigurations":     {flags: hasGeneration | needsResourceVersion | allowsBareFinalizer, categories: "api-extensions"},
+	"validatingadmissionpolicies":       {flags: statusKeepsMetadata | hasGeneration | needsResourceVersion | allowsBareFinalizer, categories: "api-extensions"},
+	"validatingadmissionpolicybindings": {flags: hasGeneration | needsResourceVersion | allowsBareFinalizer, categories: "api-extensions"},
+	"validatingwebhookconfigurations":   {flags: hasGeneration | needsResourceVersion | allowsBareFinalizer, categories: "api-extensions"},
 	"customresourcedefinitions": {
-		flags: hasGeneration | needsVersion | anyFinalizer, categories: "api-extensions",
-		prepare: establish, validate: validateDefinition,
+		flags: hasGeneration | needsResourceVersion | allowsBareFinalizer, categories: "api-extensions",
+		prepare: establishDefinition, validate: validateDefinition,
 	},
 
 	"certificatesigningrequests":  {checkName: anyName},
-	"clustertrustbundles":         {flags: needsVersion, checkName: anyName}, // the name begins with its signer's
+	"clustertrustbundles":         {flags: needsResourceVersion, checkName: anyName}, // the name begins with its signer's
 	"flowschemas":                 {flags: statusKeepsMetadata | hasGeneration},
-	"leases":                      {flags: createsOnUpdate | needsVersion | anyFinalizer},
+	"leases":                      {flags: createsOnUpdate | needsResourceVersion | allowsBareFinalizer},
 	"priorityclasses":             {flags: startsGeneration},
 	"prioritylevelconfigurations": {flags: statusKeepsMetadata | hasGeneration},
-	"runtimeclasses":              {flags: createsOnUpdate | needsVersion | anyFinalizer},
+	"runtimeclasses":              {flags: createsOnUpdate | needsResourceVersion | allowsBareFinalizer},
 }

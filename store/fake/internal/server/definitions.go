@@ -21,15 +21,10 @@ func (s *Server) setDefinitions(definitions []*kinds.Definition) {
 	s.definitions, s.custom = definitions, kinds.NewSet(all)
 }
 
-// syncDefinition follows a write of a CRD. It reads the CRD again, so racing
-// writers end by serving the last one.
+// syncDefinition updates what is served after a write of a CRD. If the CRD is
+// terminating, it deletes its objects.
 func (s *Server) syncDefinition(name string) error {
-	s.syncing.Lock()
-	d, terminating, err := s.readDefinition(name)
-	if err == nil {
-		s.install(name, d, terminating)
-	}
-	s.syncing.Unlock()
+	d, terminating, err := s.reloadDefinition(name)
 	if err != nil || !terminating {
 		return err
 	}
@@ -43,16 +38,27 @@ func (s *Server) syncDefinition(name string) error {
 		return err
 	}
 	for _, ref := range instances {
-		if err := (collectorView{s}).Delete(ref, nil, metav1.DeletePropagationBackground); err != nil {
+		if err := (internalClient{s}).Delete(ref, nil, metav1.DeletePropagationBackground); err != nil {
 			return err
 		}
 	}
-	return s.releaseDefinition(m)
+	return s.finalizeDefinition(m)
+}
+
+// reloadDefinition reads the CRD again under a lock, so that of racing writes the last is served.
+func (s *Server) reloadDefinition(name string) (d *kinds.Definition, terminating bool, err error) {
+	s.definitionSync.Lock()
+	defer s.definitionSync.Unlock()
+	d, terminating, err = s.readDefinition(name)
+	if err == nil {
+		s.install(name, d, terminating)
+	}
+	return d, terminating, err
 }
 
 // readDefinition returns nil for a CRD that does not exist.
 func (s *Server) readDefinition(name string) (d *kinds.Definition, terminating bool, err error) {
-	obj, err := collectorView{s}.Get(collector.Ref{Resource: definitionsResource, Name: name})
+	obj, err := internalClient{s}.Get(collector.Ref{Resource: definitionsResource, Name: name})
 	crd, exists := obj.(*crdv1.CustomResourceDefinition)
 	if !exists {
 		return nil, false, err
@@ -61,7 +67,8 @@ func (s *Server) readDefinition(name string) (d *kinds.Definition, terminating b
 	return d, crd.DeletionTimestamp != nil, err
 }
 
-// install serves d, or nothing, under a name. An implied definition of its kind goes too.
+// install replaces the definition of that name with d, or removes it if d is nil.
+// It also removes a definition of the same kind that was implied by a scheme.
 func (s *Server) install(name string, d *kinds.Definition, terminating bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,7 +83,7 @@ func (s *Server) install(name string, d *kinds.Definition, terminating bool) {
 	}
 	s.setDefinitions(append(others, d))
 	for k, m := range s.mounts {
-		if storedAt(k) == storedAt(d.Kinds[0]) && !slices.Contains(d.Kinds, k) {
+		if storageResource(k) == storageResource(d.Kinds[0]) && !slices.Contains(d.Kinds, k) {
 			m.registry.Destroy() // so that its watchers come back for the new schema
 			delete(s.mounts, k)
 		}
@@ -93,17 +100,17 @@ func (s *Server) isTerminating(k *kinds.Kind) bool {
 	return s.terminating[definitionName(k)]
 }
 
-// releaseDefinition lets a terminating CRD go if m, one of its kinds, has no objects left.
-func (s *Server) releaseDefinition(m *mount) error {
+// finalizeDefinition removes the finalizer of a terminating CRD if m, one of its kinds, has no objects left.
+func (s *Server) finalizeDefinition(m *mount) error {
 	if !s.isTerminating(m.kind) {
 		return nil
 	}
-	if stats, err := m.registry.Storage.Stats(within("")); err != nil || stats.ObjectCount > 0 {
+	if stats, err := m.registry.Storage.Stats(inNamespace("")); err != nil || stats.ObjectCount > 0 {
 		return err
 	}
 	ref := collector.Ref{Resource: definitionsResource, Name: definitionName(m.kind)}
-	if crd, err := (collectorView{s}).Get(ref); crd == nil || !slices.Contains(crd.GetFinalizers(), crdv1.CustomResourceCleanupFinalizer) {
+	if crd, err := (internalClient{s}).Get(ref); crd == nil || !slices.Contains(crd.GetFinalizers(), crdv1.CustomResourceCleanupFinalizer) {
 		return err // an update that changes nothing would lead back here
 	}
-	return collectorView{s}.Modify(ref, func(crd metav1.Object) { collector.RemoveFinalizer(crd, crdv1.CustomResourceCleanupFinalizer) })
+	return internalClient{s}.Modify(ref, func(crd metav1.Object) { collector.RemoveFinalizer(crd, crdv1.CustomResourceCleanupFinalizer) })
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // delete reports whether the object is gone. A namespace or a CRD is only marked,
-// and goes once what it holds has gone.
+// and is removed once it is empty.
 func (m *mount) delete(ctx context.Context, name string, options *metav1.DeleteOptions) (runtime.Object, bool, error) {
 	switch m.kind.Resource() {
 	case collector.Namespaces:
@@ -39,7 +39,7 @@ func (m *mount) delete(ctx context.Context, name string, options *metav1.DeleteO
 	return m.registry.Delete(ctx, name, rest.ValidateAllObjectFunc, options)
 }
 
-// deleteEach is for a kind whose deletion the registry does not know.
+// deleteEach is DeleteCollection for a kind that needs the extra steps of [mount.delete].
 func (m *mount) deleteEach(ctx context.Context, options *metav1.DeleteOptions, selection *internalversion.ListOptions) (runtime.Object, error) {
 	list, err := m.registry.List(ctx, selection)
 	if err != nil {
@@ -83,7 +83,8 @@ func markNamespace(namespace *corev1.Namespace, options *metav1.DeleteOptions) {
 	for policy, finalizer := range map[metav1.DeletionPropagation]string{
 		metav1.DeletePropagationOrphan: metav1.FinalizerOrphanDependents, metav1.DeletePropagationForeground: metav1.FinalizerDeleteDependents,
 	} {
-		if collector.RemoveFinalizer(namespace, finalizer); policy == *options.PropagationPolicy {
+		collector.RemoveFinalizer(namespace, finalizer)
+		if policy == *options.PropagationPolicy {
 			namespace.Finalizers = append(namespace.Finalizers, finalizer)
 		}
 	}

@@ -19,8 +19,9 @@ import (
 )
 
 // discovery serves every path that is not a resource's.
-func (s *Server) discovery(at string) http.Handler {
-	switch at = path.Clean(at); at {
+func (s *Server) discovery(urlPath string) http.Handler {
+	urlPath = path.Clean(urlPath)
+	switch urlPath {
 	case "/healthz", "/livez", "/readyz":
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
 	case "/version":
@@ -34,16 +35,16 @@ func (s *Server) discovery(at string) http.Handler {
 	case "/apis":
 		return asJSON(metav1.APIGroupList{TypeMeta: typeOf("APIGroupList"), Groups: s.groups()})
 	}
-	if parent, name := path.Split(at); path.Dir(path.Clean(parent)) == "/apis" {
+	if parent, name := path.Split(urlPath); path.Dir(path.Clean(parent)) == "/apis" {
 		return s.resourceList(schema.GroupVersion{Group: path.Base(parent), Version: name})
 	}
 	for _, group := range s.groups() {
-		if at == "/apis/"+group.Name {
+		if urlPath == "/apis/"+group.Name {
 			group.TypeMeta = typeOf("APIGroup")
 			return asJSON(group)
 		}
 	}
-	return Refusal(errNoSuchPath)
+	return ErrorHandler(errNoSuchPath)
 }
 
 func asJSON[T any](document T) http.Handler {
@@ -54,7 +55,7 @@ func typeOf(kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: "v1", Kind: kind}
 }
 
-// served returns the kinds in order of preference, which is how a client chooses among namesakes.
+// served returns the kinds in order of preference, which is how a client chooses among resources of one name.
 func (s *Server) served(include func(*kinds.Kind) bool) []*kinds.Kind {
 	s.mu.RLock()
 	all := maps.Clone(s.custom.ByResource)
@@ -64,7 +65,7 @@ func (s *Server) served(include func(*kinds.Kind) bool) []*kinds.Kind {
 
 	rank := func(k *kinds.Kind) int {
 		switch {
-		case k.Group == extensionsv1beta1.GroupName: // each of its kinds has a newer home
+		case k.Group == extensionsv1beta1.GroupName: // each of its kinds has moved to another group
 			return 2
 		case k.Custom:
 			return 1
@@ -90,22 +91,23 @@ func (s *Server) groups() (groups []metav1.APIGroup) {
 	return groups
 }
 
-func (s *Server) resourceList(of schema.GroupVersion) http.Handler {
-	list := metav1.APIResourceList{TypeMeta: typeOf("APIResourceList"), GroupVersion: of.String()}
+func (s *Server) resourceList(groupVersion schema.GroupVersion) http.Handler {
+	list := metav1.APIResourceList{TypeMeta: typeOf("APIResourceList"), GroupVersion: groupVersion.String()}
 	add := func(name string, r metav1.APIResource) {
-		if r.Name = name; r.Group == of.Group && r.Version == of.Version {
+		r.Name = name
+		if r.Group == groupVersion.Group && r.Version == groupVersion.Version {
 			r.Group, r.Version = "", ""
 		}
 		list.APIResources = append(list.APIResources, r)
 	}
-	for _, k := range s.served(func(k *kinds.Kind) bool { return k.Resource().GroupVersion() == of }) {
+	for _, k := range s.served(func(k *kinds.Kind) bool { return k.Resource().GroupVersion() == groupVersion }) {
 		add(k.Name, k.APIResource)
 		for _, sub := range k.Subresources {
 			add(k.Name+"/"+sub.Name, sub)
 		}
 	}
 	if len(list.APIResources) == 0 {
-		return Refusal(errNoSuchPath)
+		return ErrorHandler(errNoSuchPath)
 	}
 	return asJSON(list)
 }

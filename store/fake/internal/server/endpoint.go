@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/logbook/logbook/store/internal/base/invariant"
 )
 
 // endpoint is a resource or a subresource, as upstream's handlers take it.
@@ -33,17 +35,18 @@ func asStatus(err error) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: err.Error()}}
 }
 
-func reply[T any](result T, err error) (T, error) {
+func withStatus[T any](result T, err error) (T, error) {
 	return result, asStatus(err)
 }
 
-func panicked(cause any) error {
+func panicError(cause any) error {
 	return apierrors.NewInternalError(fmt.Errorf("panic: %v", cause))
 }
 
 func (e endpoint) New() runtime.Object {
 	scope := e.Endpoints[e.subresource].Scope
-	obj, _ := scope.Creater.New(scope.Kind) // a scope can make its own kind
+	obj, err := scope.Creater.New(scope.Kind)
+	invariant.NoError(err, "a scope can create its own kind")
 	return obj
 }
 
@@ -52,7 +55,7 @@ func (e endpoint) NewList() runtime.Object {
 }
 
 func (e endpoint) ConvertToTable(ctx context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return reply(e.registry.ConvertToTable(ctx, obj, options))
+	return withStatus(e.registry.ConvertToTable(ctx, obj, options))
 }
 
 func (e endpoint) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
@@ -60,22 +63,22 @@ func (e endpoint) Get(ctx context.Context, name string, options *metav1.GetOptio
 	if err == nil && e.subresource == "scale" {
 		obj, err = e.Scale.Read(obj)
 	}
-	return reply(obj, err)
+	return withStatus(obj, err)
 }
 
 func (e endpoint) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	return reply(e.registry.List(ctx, options))
+	return withStatus(e.registry.List(ctx, options))
 }
 
 func (e endpoint) Watch(ctx context.Context, options *internalversion.ListOptions) (watch.Interface, error) {
-	return reply(e.registry.Watch(ctx, options))
+	return withStatus(e.registry.Watch(ctx, options))
 }
 
 func (e endpoint) Create(ctx context.Context, obj runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	if !e.kind.IsStored() { // a review, which defaulting and admission have answered
+	if !e.kind.IsStored() { // a review: defaulting and admission have filled in its status
 		return obj, nil
 	}
-	return reply(e.registry.Create(ctx, obj, validate, options))
+	return withStatus(e.registry.Create(ctx, obj, validate, options))
 }
 
 func (e endpoint) Update(
@@ -86,7 +89,8 @@ func (e endpoint) Update(
 	case "":
 		obj, created, err = e.registry.Update(ctx, name, update, validateCreate, validateUpdate, forceCreate, options)
 	case "scale":
-		if obj, _, err = e.registry.Update(ctx, name, rescale{update, e.mount}, nil, nil, false, options); err == nil {
+		obj, _, err = e.registry.Update(ctx, name, scaleUpdate{update, e.mount}, nil, nil, false, options)
+		if err == nil {
 			obj, err = e.Scale.Of(obj)
 		}
 	default:
@@ -97,13 +101,13 @@ func (e endpoint) Update(
 	return obj, created, asStatus(err)
 }
 
-// rescale makes the update of a Scale one of its parent.
-type rescale struct {
+// scaleUpdate turns an update of a Scale into an update of its parent.
+type scaleUpdate struct {
 	rest.UpdatedObjectInfo
 	mount *mount
 }
 
-func (r rescale) UpdatedObject(ctx context.Context, parent runtime.Object) (runtime.Object, error) {
+func (r scaleUpdate) UpdatedObject(ctx context.Context, parent runtime.Object) (runtime.Object, error) {
 	return r.mount.Scale.Change(parent, func(scale runtime.Object) (runtime.Object, error) {
 		return r.UpdatedObjectInfo.UpdatedObject(ctx, scale)
 	})
@@ -118,7 +122,7 @@ func (e endpoint) DeleteCollection(
 	ctx context.Context, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions, selection *internalversion.ListOptions,
 ) (runtime.Object, error) {
 	if e.kind.Resource() == definitionsResource {
-		return reply(e.deleteEach(ctx, options, selection))
+		return withStatus(e.deleteEach(ctx, options, selection))
 	}
-	return reply(e.registry.DeleteCollection(ctx, validate, options, selection))
+	return withStatus(e.registry.DeleteCollection(ctx, validate, options, selection))
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/logbook/logbook/store/fake/internal/kinds"
 )
 
-// mount is one kind on one server.
+// mount is a kind as one server serves it: its rules, and a registry on that server's store.
 type mount struct {
 	*kinds.Rules
 	server *Server
@@ -59,9 +59,9 @@ func (s *Server) mountBuiltin(resource schema.GroupVersionResource) (*mount, err
 	return s.mount(kinds.Builtin().ByResource[resource])
 }
 
-// storedAt names where the objects of a kind are. The versions of a CRD share
-// theirs, while nothing here could convert those of a built-in kind.
-func storedAt(k *kinds.Kind) schema.GroupVersionResource {
+// storageResource is the resource that a kind's objects are stored under. All versions
+// of a CRD share one. Those of a built-in kind do not, as we cannot convert between them.
+func storageResource(k *kinds.Kind) schema.GroupVersionResource {
 	resource := k.Resource()
 	if k.Custom {
 		resource.Version = ""
@@ -95,7 +95,7 @@ func (m *mount) openRegistry() error {
 }
 
 func (m *mount) connectStorage() error {
-	at := storedAt(m.kind)
+	at := storageResource(m.kind)
 	options := generic.RESTOptions{
 		StorageConfig:           (&storagebackend.Config{Codec: m.Codec}).ForResource(at.GroupResource()),
 		Decorator:               apistorage.Decorator(m.server.db, apistorage.WithSharedListItems()),
@@ -125,7 +125,7 @@ func serveCollection[T codec.Object](m *mount, options generic.RESTOptions, coll
 	return apistorage.Complete(m.registry, options, collection)
 }
 
-// stampWrites puts the server's own UIDs and times before whatever hooks the registry has.
+// stampWrites sets UIDs and times from the server's seed and clock, before the registry's other hooks run.
 func (m *mount) stampWrites() {
 	s, beginCreate, beginUpdate := m.server, m.registry.BeginCreate, m.registry.BeginUpdate
 	finish := func(context.Context, bool) {}

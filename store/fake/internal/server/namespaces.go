@@ -16,12 +16,12 @@ import (
 
 // namespace returns nil for one that does not exist.
 func (s *Server) namespace(name string) (*corev1.Namespace, error) {
-	obj, err := collectorView{s}.Get(collector.Ref{Resource: collector.Namespaces, Name: name})
+	obj, err := internalClient{s}.Get(collector.Ref{Resource: collector.Namespaces, Name: name})
 	namespace, _ := obj.(*corev1.Namespace)
 	return namespace, err
 }
 
-// checkNamespace lets a seed into a terminating namespace, as it was there before.
+// checkNamespace lets a seed into a terminating namespace, as a seed stands for an object that was there before.
 func (a admitter) checkNamespace(request admission.Attributes, isSeed bool) error {
 	if !a.kind.Namespaced {
 		return nil
@@ -35,14 +35,14 @@ func (a admitter) checkNamespace(request admission.Attributes, isSeed bool) erro
 	case namespace == nil || namespace.DeletionTimestamp == nil || isSeed:
 		return nil
 	}
-	refusal := a.forbid(request, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
-	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{
+	forbidden := a.forbid(request, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
+	forbidden.ErrStatus.Details.Causes = []metav1.StatusCause{
 		{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace", Message: fmt.Sprintf("namespace %s is being terminated", name)},
 	}
-	return refusal
+	return forbidden
 }
 
-// prepareNamespace makes that of an object about to be created, if need be.
+// prepareNamespace creates the namespace of a new object, unless namespaces are strict.
 func (m *mount) prepareNamespace(obj runtime.Object) error {
 	if !m.kind.Namespaced || m.server.config.StrictNamespaces {
 		return nil
@@ -58,14 +58,14 @@ func (s *Server) ensureNamespace(name string) error {
 	if err != nil {
 		return err
 	}
-	made, err := m.registry.Create(within(""), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil, &metav1.CreateOptions{})
+	made, err := m.registry.Create(inNamespace(""), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil, &metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.implicit.Insert(made.(metav1.Object).GetUID())
+		s.implicitNamespaces.Insert(made.(metav1.Object).GetUID())
 	}
 	return err
 }

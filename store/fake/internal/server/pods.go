@@ -15,12 +15,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// podAction is the binding or the eviction subresource.
-type podAction struct {
+// podSubresource is the binding or the eviction subresource.
+type podSubresource struct {
 	endpoint
 }
 
-func (a podAction) Create(ctx context.Context, name string, obj runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
+func (a podSubresource) Create(ctx context.Context, name string, obj runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	if obj.(metav1.Object).GetName() != name {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("name in URL does not match name in the %s object", a.subresource))
 	}
@@ -33,10 +33,10 @@ func (a podAction) Create(ctx context.Context, name string, obj runtime.Object, 
 		deletion.DryRun = append(deletion.DryRun, options.DryRun...)
 		_, _, err = a.delete(ctx, name, &deletion)
 	}
-	return reply[runtime.Object](&metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusCreated}, err)
+	return withStatus[runtime.Object](&metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusCreated}, err)
 }
 
-func (a podAction) bind(ctx context.Context, binding *corev1.Binding, options *metav1.CreateOptions) error {
+func (a podSubresource) bind(ctx context.Context, binding *corev1.Binding, options *metav1.CreateOptions) error {
 	if binding.Target.Name == "" {
 		return apierrors.NewInvalid(corev1.SchemeGroupVersion.WithKind("Binding").GroupKind(), binding.Name,
 			field.ErrorList{field.Required(field.NewPath("target", "name"), "")})

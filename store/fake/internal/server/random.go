@@ -8,6 +8,8 @@ import (
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/storage/names"
+
+	"github.com/logbook/logbook/store/internal/base/invariant"
 )
 
 // random makes UIDs and names. Each has its own stream, so that one more named
@@ -27,7 +29,8 @@ func newRandom(seed uint64) *random {
 func (r *random) uid() types.UID {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	id, _ := uuid.NewRandomFromReader(r.uids) // which never fails
+	id, err := uuid.NewRandomFromReader(r.uids)
+	invariant.NoError(err, "reading from ChaCha8 never fails")
 	return types.UID(id.String())
 }
 

@@ -31,8 +31,8 @@ func Parse(req *http.Request) (*request.RequestInfo, error) {
 	return info, err
 }
 
-// Refusal answers each request with err.
-func Refusal(err error) http.Handler {
+// ErrorHandler answers each request with err.
+func ErrorHandler(err error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		responsewriters.ErrorNegotiated(asStatus(err), kinds.Codecs(), schema.GroupVersion{Version: "v1"}, w, req)
 	})
@@ -45,7 +45,7 @@ func (s *Server) Handler(info *request.RequestInfo) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				Refusal(panicked(cause)).ServeHTTP(w, req)
+				ErrorHandler(panicError(cause)).ServeHTTP(w, req)
 			}
 		}()
 		ctx := request.WithReceivedTimestamp(request.WithRequestInfo(req.Context(), info), time.Now())
@@ -60,14 +60,14 @@ func (s *Server) route(info *request.RequestInfo) http.Handler {
 	}
 	k := s.kindAt(schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource})
 	if k == nil || k.Unserved {
-		return Refusal(errNoSuchPath)
+		return ErrorHandler(errNoSuchPath)
 	}
 	if err := checkRoute(k, info); err != nil {
-		return Refusal(err)
+		return ErrorHandler(err)
 	}
 	m, err := s.mount(k)
 	if err != nil {
-		return Refusal(err)
+		return ErrorHandler(err)
 	}
 	return m.handler(info)
 }
@@ -105,7 +105,7 @@ func (m *mount) handler(info *request.RequestInfo) http.Handler {
 		return handlers.ListResource(e, e, scope, info.Verb == "watch", watchTimeout)
 	case "create":
 		if info.Subresource != "" {
-			return handlers.CreateNamedResource(podAction{e}, scope, admit)
+			return handlers.CreateNamedResource(podSubresource{e}, scope, admit)
 		}
 		return handlers.CreateResource(e, scope, admit)
 	case "update":
@@ -124,16 +124,16 @@ func (m *mount) scope(subresource string) *handlers.RequestScope {
 		return m.Endpoints[subresource].Scope
 	}
 	scope := *m.Endpoints[subresource].Scope
-	scope.Convertor = moreFields{scope.Convertor, m.extraField}
+	scope.Convertor = extraFieldConvertor{scope.Convertor, m.extraField}
 	return &scope
 }
 
-type moreFields struct {
+type extraFieldConvertor struct {
 	runtime.ObjectConvertor
 	has func(string) bool
 }
 
-func (c moreFields) ConvertFieldLabel(kind schema.GroupVersionKind, label, value string) (string, string, error) {
+func (c extraFieldConvertor) ConvertFieldLabel(kind schema.GroupVersionKind, label, value string) (string, string, error) {
 	if c.has(label) {
 		return label, value, nil
 	}

@@ -18,18 +18,19 @@ func (s *Server) NewUID() types.UID {
 	return s.random.uid()
 }
 
-// UIDOf returns that of the owner of an object in namespace, or "" if there is none.
+// UIDOf returns the UID of the owner of an object in namespace, or "" if there is none.
 func (s *Server) UIDOf(owner metav1.OwnerReference, namespace string) types.UID {
-	if at, known := (collectorView{s}).Locate(owner, namespace); known {
-		if obj, _ := (collectorView{s}).Get(at); obj != nil {
+	if at, known := (internalClient{s}).Locate(owner, namespace); known {
+		if obj, _ := (internalClient{s}).Get(at); obj != nil {
 			return obj.GetUID()
 		}
 	}
 	return ""
 }
 
-// yieldsToSeed reports whether obj is a namespace that the server has made by itself.
-func (s *Server) yieldsToSeed(obj runtime.Object) bool {
+// isImplicitNamespace reports whether obj is a namespace that the server has already
+// created on first use. A seed replaces such a namespace.
+func (s *Server) isImplicitNamespace(obj runtime.Object) bool {
 	seed, isNamespace := obj.(*corev1.Namespace)
 	if !isNamespace {
 		return false
@@ -37,7 +38,7 @@ func (s *Server) yieldsToSeed(obj runtime.Object) bool {
 	stored, _ := s.namespace(seed.Name) // creating it reports an error
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return stored != nil && s.implicit.Has(stored.UID)
+	return stored != nil && s.implicitNamespaces.Has(stored.UID)
 }
 
 type seedKey struct{}
@@ -52,9 +53,9 @@ func seedOf(ctx context.Context) *unstructured.Unstructured {
 	return seed
 }
 
-// restore gives obj, which is ready to store, what the registry took from its seed.
-func (m *mount) restore(ctx context.Context, obj runtime.Object, seed *unstructured.Unstructured) error {
-	if err := overlay(obj, seed); err != nil {
+// applySeed puts back the fields of the seed that the registry cleared or replaced in obj.
+func (m *mount) applySeed(ctx context.Context, obj runtime.Object, seed *unstructured.Unstructured) error {
+	if err := copySeedFields(obj, seed); err != nil {
 		return err
 	}
 	if namespace, ok := obj.(*corev1.Namespace); ok && namespace.DeletionTimestamp != nil {
@@ -68,7 +69,7 @@ func (m *mount) restore(ctx context.Context, obj runtime.Object, seed *unstructu
 	return nil
 }
 
-func overlay(obj runtime.Object, seed *unstructured.Unstructured) error {
+func copySeedFields(obj runtime.Object, seed *unstructured.Unstructured) error {
 	return kinds.Edit(obj, func(u *unstructured.Unstructured) error {
 		for _, name := range []string{"uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation", "managedFields"} {
 			if value, _, _ := unstructured.NestedFieldNoCopy(seed.Object, "metadata", name); value != nil {
@@ -77,7 +78,7 @@ func overlay(obj runtime.Object, seed *unstructured.Unstructured) error {
 				}
 			}
 		}
-		// A CRD's status is the server's word that it is served.
+		// A CRD keeps the status that the server gave it, which says that it is served.
 		if status := seed.Object["status"]; !isBlank(status) && seed.GetKind() != "CustomResourceDefinition" {
 			u.Object["status"] = runtime.DeepCopyJSONValue(status)
 		}

@@ -1,7 +1,7 @@
 // Package server is an API server with no socket: upstream's request handlers
 // and generic registry, mounted on a memory store as each resource is first used.
 //
-// The way of a request is route.go, then endpoint.go, then storage.go.
+// A request goes through route.go, then endpoint.go, then storage.go.
 package server
 
 import (
@@ -32,7 +32,7 @@ type Config struct {
 	Seed              uint64
 	StrictNamespaces  bool
 	GarbageCollection bool
-	// Implied are served until a CRD takes their place.
+	// Implied are the kinds of the user's schemes. Each is served until a CRD replaces it.
 	Implied []*kinds.Definition
 	// Admit may alter obj. For a creation, old is nil.
 	Admit func(kind schema.GroupVersionKind, obj, old runtime.Object) error
@@ -48,14 +48,14 @@ type Server struct {
 	random    *random
 	collector *collector.Collector // nil for none
 
-	syncing sync.Mutex // held from reading a CRD to serving it
+	definitionSync sync.Mutex // held from reading a CRD to serving it
 
-	mu          sync.RWMutex // guards the rest
-	definitions []*kinds.Definition
-	custom      kinds.Set       // of the definitions
-	terminating map[string]bool // by the name of a CRD
-	mounts      map[*kinds.Kind]*mount
-	implicit    sets.Set[types.UID] // the namespaces that nobody asked for
+	mu                 sync.RWMutex // guards the rest
+	definitions        []*kinds.Definition
+	custom             kinds.Set       // of the definitions
+	terminating        map[string]bool // by the name of a CRD
+	mounts             map[*kinds.Kind]*mount
+	implicitNamespaces sets.Set[types.UID] // created on first use
 }
 
 // New starts a server that has the namespace "default".
@@ -70,12 +70,12 @@ func New(config Config) (*Server, error) {
 	}
 	s := &Server{
 		config: config, db: db, inside: inside, tasks: inside.Tasks(), random: newRandom(config.Seed),
-		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{}, implicit: sets.New[types.UID](),
+		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{}, implicitNamespaces: sets.New[types.UID](),
 	}
 	s.events = sync.OnceValues(func() (*series.Events, error) { return series.New(db, series.Config{Strict: true}) })
 	s.setDefinitions(config.Implied)
 	if config.GarbageCollection {
-		s.collector = collector.New(collectorView{s})
+		s.collector = collector.New(internalClient{s})
 		_, err = s.tasks.Go(context.Background(), s.collector.Run)
 	}
 	if err := errors.Join(err, s.ensureNamespace(metav1.NamespaceDefault)); err != nil {

@@ -35,7 +35,7 @@ func (s *Server) stampManagers(obj metav1.Object, before []metav1.ManagedFieldsE
 	if !changed {
 		return
 	}
-	// In any other order than the field manager's, its next write would be a change.
+	// Sort as the field manager does, or its next write would reorder them and count as a change.
 	slices.SortFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
 		return cmp.Or(
 			cmp.Compare(a.Operation, b.Operation), ptr.Deref(a.Time, metav1.Time{}).Compare(ptr.Deref(b.Time, metav1.Time{}).Time),

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 )
 
-// observedStorage is where every real write passes, and no dry run or refused one does.
+// observedStorage sees each write that reaches the store. Dry runs and refused writes do not.
 type observedStorage struct {
 	storage.Interface
 	mount *mount
@@ -16,18 +16,18 @@ type observedStorage struct {
 
 func (s observedStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
 	if seed := seedOf(ctx); seed != nil {
-		if err := s.mount.restore(ctx, obj, seed); err != nil {
+		if err := s.mount.applySeed(ctx, obj, seed); err != nil {
 			return err
 		}
-		if s.mount.server.yieldsToSeed(obj) {
+		if s.mount.server.isImplicitNamespace(obj) {
 			replace := storage.SimpleUpdate(func(runtime.Object) (runtime.Object, error) { return obj, nil })
-			return s.written(out, s.Interface.GuaranteedUpdate(ctx, key, out, true, nil, replace, nil))
+			return s.afterWrite(out, s.Interface.GuaranteedUpdate(ctx, key, out, true, nil, replace, nil))
 		}
 	}
 	if err := s.mount.prepareNamespace(obj); err != nil {
 		return err
 	}
-	return s.written(out, s.Interface.Create(ctx, key, obj, out, ttl))
+	return s.afterWrite(out, s.Interface.Create(ctx, key, obj, out, ttl))
 }
 
 func (s observedStorage) GuaranteedUpdate(
@@ -46,18 +46,18 @@ func (s observedStorage) GuaranteedUpdate(
 		s.mount.server.stampDeletion(obj.(metav1.Object), deletion)
 		return obj, ttl, nil
 	}
-	return s.written(out, s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, suggestion))
+	return s.afterWrite(out, s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, suggestion))
 }
 
 func (s observedStorage) Delete(
 	ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
 	validate storage.ValidateObjectFunc, suggestion runtime.Object, options storage.DeleteOptions,
 ) error {
-	return s.written(out, s.Interface.Delete(ctx, key, out, preconditions, validate, suggestion, options))
+	return s.afterWrite(out, s.Interface.Delete(ctx, key, out, preconditions, validate, suggestion, options))
 }
 
-// written does what follows from a write, before the writer hears of its success.
-func (s observedStorage) written(out runtime.Object, err error) error {
+// afterWrite tells the garbage collector and updates the served CRDs, before the write returns.
+func (s observedStorage) afterWrite(out runtime.Object, err error) error {
 	obj, readable := out.(metav1.Object)
 	if err != nil || !readable {
 		return err
@@ -66,7 +66,7 @@ func (s observedStorage) written(out runtime.Object, err error) error {
 	switch {
 	case server.collector == nil:
 	case isEvents(kind):
-		server.collector.ObserveLeaf(s.mount.refTo(obj))
+		server.collector.ObserveOutsideGraph(s.mount.refTo(obj))
 	default:
 		server.collector.Observe(s.mount.refTo(obj))
 	}
@@ -74,7 +74,7 @@ func (s observedStorage) written(out runtime.Object, err error) error {
 	case kind.Resource() == definitionsResource:
 		return server.syncDefinition(obj.GetName())
 	case kind.Custom:
-		return server.releaseDefinition(s.mount)
+		return server.finalizeDefinition(s.mount)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 // Medium is where the databases of a check are kept.
@@ -36,11 +37,12 @@ func Check(t *testing.T, medium Medium) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			rapid.Check(t, func(t *rapid.T) {
-				m := &machine{model: model{floor: 1}, opener: medium.New(), lasts: medium.Lasts, options: options}
+				m := &machine{model: model{floor: 1}, opener: medium.New(), persistent: medium.Lasts, options: options}
 				m.open(t)
 				defer func() { require.NoError(t, m.db.Close()) }()
 				t.Repeat(rapid.StateMachineActions(m))
 				m.ReadWatches(t)
+				require.NoError(t, storetest.CheckIntegrity(t.Context(), m.db))
 			})
 		})
 	}
@@ -48,22 +50,22 @@ func Check(t *testing.T, medium Medium) {
 
 // machine does each step to both a store and the model. Its exported methods are the steps.
 type machine struct {
-	model   model
-	opener  Opener
-	lasts   bool
-	options []store.Option
-	db      *store.DB
-	events  *store.Collection[*corev1.Event]
-	watches []*followed
+	model      model
+	opener     Opener
+	persistent bool
+	options    []store.Option
+	db         *store.DB
+	events     *store.Collection[*corev1.Event]
+	watches    []*modelWatch
 }
 
-// followed is a watch, and how far it has been read.
-type followed struct {
-	watch   watch.Interface
-	filter  filter
-	through int
-	proven  int // the watch is known to have got this far; it may lag on changes that it skips
-	initial []string
+// modelWatch is a watch, and how far it has been read.
+type modelWatch struct {
+	watch            watch.Interface
+	filter           filter
+	readThrough      int
+	confirmedThrough int // the watch is known to have got this far; it may lag on changes that it skips
+	initial          []string
 }
 
 var (
@@ -119,7 +121,7 @@ func (m *machine) Write(t *rapid.T) {
 			got, err = m.events.Update(t.Context(), e)
 		}
 		require.NoError(t, err)
-		require.Equal(t, full(m.model.write(keyOf(e), e)), full(got))
+		require.Equal(t, describeObject(m.model.write(keyOf(e), e)), describeObject(got))
 	}
 }
 
@@ -132,7 +134,7 @@ func (m *machine) UpdateFromAVersion(t *rapid.T) {
 	case current.ResourceVersion != e.ResourceVersion:
 		require.True(t, apierrors.IsConflict(err), "%v", err)
 	default:
-		require.Equal(t, full(m.model.write(keyOf(e), e)), full(got))
+		require.Equal(t, describeObject(m.model.write(keyOf(e), e)), describeObject(got))
 	}
 }
 
@@ -141,12 +143,12 @@ func (m *machine) GetAndDelete(t *rapid.T) {
 	current := m.model.current(keyOf(e))
 	got, err := m.events.Get(t.Context(), e.Namespace, e.Name)
 	require.Equal(t, current == nil, apierrors.IsNotFound(err))
-	require.Equal(t, full(current), full(got))
+	require.Equal(t, describeObject(current), describeObject(got))
 
 	got, err = m.events.Delete(t.Context(), e.Namespace, e.Name, nil)
 	require.Equal(t, current == nil, apierrors.IsNotFound(err))
 	if current != nil {
-		require.Equal(t, full(m.model.write(keyOf(e), nil)), full(got))
+		require.Equal(t, describeObject(m.model.write(keyOf(e), nil)), describeObject(got))
 	}
 }
 
@@ -178,7 +180,7 @@ func (m *machine) Transact(t *rapid.T) {
 		if m.model.current(key) != nil {
 			e = nil
 		}
-		require.Equal(t, full(m.model.write(key, e)), full(results[i]))
+		require.Equal(t, describeObject(m.model.write(key, e)), describeObject(results[i]))
 	}
 }
 
@@ -200,7 +202,7 @@ func (m *machine) ListInPagesBetweenWrites(t *rapid.T) {
 		require.NoError(t, err)
 		require.Equal(t, strconv.Itoa(rev), page.ResourceVersion)
 		for _, e := range page.Items {
-			got = append(got, full(e))
+			got = append(got, describeObject(e))
 		}
 		want := m.model.list(f, rev)
 		if page.Continue == "" || f.labels+f.fields != "" {
@@ -230,57 +232,57 @@ func (m *machine) Changes(t *rapid.T) {
 		require.NoError(t, err)
 		at, err := strconv.Atoi(change.Object.ResourceVersion)
 		require.NoError(t, err)
-		require.Equal(t, full(m.model.changes[at-2].before), full(change.Previous))
-		got = append(got, fmt.Sprint(change.Type, " ", full(change.Object)))
+		require.Equal(t, describeObject(m.model.changes[at-2].before), describeObject(change.Previous))
+		got = append(got, fmt.Sprint(change.Type, " ", describeObject(change.Object)))
 	}
 	require.GreaterOrEqual(t, rev, m.model.floor)
 	require.Equal(t, m.model.events(f, rev), got)
 }
 
 func (m *machine) Watch(t *rapid.T) {
-	w := &followed{filter: anyFilter.Draw(t, "filter"), through: m.anyRev(t)}
-	version := strconv.Itoa(w.through)
+	w := &modelWatch{filter: anyFilter.Draw(t, "filter"), readThrough: m.anyRev(t)}
+	version := strconv.Itoa(w.readThrough)
 	if rapid.Bool().Draw(t, "from the state") {
-		version, w.through = "", m.model.head()
-		for _, item := range m.model.list(w.filter, w.through) {
+		version, w.readThrough = "", m.model.head()
+		for _, item := range m.model.list(w.filter, w.readThrough) {
 			w.initial = append(w.initial, "ADDED "+item)
 		}
 	}
-	m.begin(t, w, version)
-	if w.through < m.model.floor {
+	m.startWatch(t, w, version)
+	if w.readThrough < m.model.floor {
 		require.Equal(t, "ERROR 410", Describe(Next(t, w.watch)))
 		return
 	}
 	m.watches = append(m.watches, w)
 }
 
-func (m *machine) begin(t *rapid.T, w *followed, version string) {
+func (m *machine) startWatch(t *rapid.T, w *modelWatch, version string) {
 	opts := w.filter.options()
-	opts.ResourceVersion, w.proven = version, w.through
+	opts.ResourceVersion, w.confirmedThrough = version, w.readThrough
 	var err error
 	w.watch, err = m.events.Watch(t.Context(), w.filter.namespace, opts)
 	require.NoError(t, err)
 }
 
 func (m *machine) ReadWatches(t *rapid.T) {
-	m.watches = slices.DeleteFunc(m.watches, func(w *followed) (overtaken bool) {
-		for _, want := range append(w.initial, m.model.events(w.filter, w.through)...) {
+	m.watches = slices.DeleteFunc(m.watches, func(w *modelWatch) (ended bool) {
+		for _, want := range append(w.initial, m.model.events(w.filter, w.readThrough)...) {
 			event := Next(t, w.watch)
 			if event.Type == watch.Error {
 				require.Equal(t, "ERROR 410", Describe(event))
-				require.Less(t, w.proven, m.model.floor, "a 410 though nothing it needs is compacted")
+				require.Less(t, w.confirmedThrough, m.model.floor, "a 410 though nothing it needs is compacted")
 				return true
 			}
 			e := event.Object.(*corev1.Event)
-			require.Equal(t, want, fmt.Sprint(event.Type, " ", full(e)))
+			require.Equal(t, want, fmt.Sprint(event.Type, " ", describeObject(e)))
 			rev, _ := strconv.Atoi(e.ResourceVersion)
-			w.proven = max(w.proven, rev)
+			w.confirmedThrough = max(w.confirmedThrough, rev)
 		}
-		if w.proven < m.model.floor { // its 410 may be yet to come
+		if w.confirmedThrough < m.model.floor { // its 410 may be yet to come
 			w.watch.Stop()
 			return true
 		}
-		w.initial, w.through = nil, m.model.head()
+		w.initial, w.readThrough = nil, m.model.head()
 		return false
 	})
 }
@@ -292,7 +294,7 @@ func (m *machine) Compact(t *rapid.T) {
 }
 
 func (m *machine) Reopen(t *rapid.T) {
-	if !m.lasts {
+	if !m.persistent {
 		t.Skip("a memory store cannot be reopened")
 	}
 	m.ReadWatches(t)
@@ -301,6 +303,6 @@ func (m *machine) Reopen(t *rapid.T) {
 	for _, w := range m.watches {
 		_, open := Receive(t, w.watch)
 		require.False(t, open, "an event beyond those of the model")
-		m.begin(t, w, strconv.Itoa(w.through))
+		m.startWatch(t, w, strconv.Itoa(w.readThrough))
 	}
 }

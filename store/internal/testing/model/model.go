@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// model is the store as plainly as it can be put: the list of all changes.
+// model is the simplest form of a store: the list of all changes.
 type model struct {
 	changes []modelChange // changes[i] has revision i+2
 	floor   int
@@ -32,7 +32,8 @@ func (m *model) head() int {
 func (m *model) at(rev int) map[string]*corev1.Event {
 	state := map[string]*corev1.Event{}
 	for _, c := range m.changes[:rev-1] {
-		if state[c.key] = c.after; c.after == nil {
+		state[c.key] = c.after
+		if c.after == nil {
 			delete(state, c.key)
 		}
 	}
@@ -43,7 +44,7 @@ func (m *model) current(key string) *corev1.Event {
 	return m.at(m.head())[key]
 }
 
-// write records a change, unless it is none, and returns what its writer is told.
+// write records a change, unless nothing changes, and returns what the store should return.
 func (m *model) write(key string, after *corev1.Event) *corev1.Event {
 	before := m.current(key)
 	if before != nil && after != nil && content(before) == content(after) {
@@ -87,7 +88,7 @@ func (m *model) list(f filter, rev int) (items []string) {
 	state := m.at(rev)
 	for _, key := range slices.Sorted(maps.Keys(state)) {
 		if f.accepts(state[key]) {
-			items = append(items, full(state[key]))
+			items = append(items, describeObject(state[key]))
 		}
 	}
 	return items
@@ -98,11 +99,11 @@ func (m *model) events(f filter, rev int) (events []string) {
 	for i, c := range m.changes[rev-1:] {
 		switch was, is := f.accepts(c.before), f.accepts(c.after); {
 		case was && is:
-			events = append(events, "MODIFIED "+full(c.after))
+			events = append(events, "MODIFIED "+describeObject(c.after))
 		case is:
-			events = append(events, "ADDED "+full(c.after))
+			events = append(events, "ADDED "+describeObject(c.after))
 		case was:
-			events = append(events, "DELETED "+full(withVersion(c.before, rev+1+i)))
+			events = append(events, "DELETED "+describeObject(withVersion(c.before, rev+1+i)))
 		}
 	}
 	return events
@@ -116,7 +117,7 @@ func keyOf(e *corev1.Event) string {
 	return e.Namespace + "/" + e.Name
 }
 
-func full(e *corev1.Event) string {
+func describeObject(e *corev1.Event) string {
 	if e == nil {
 		return "none"
 	}

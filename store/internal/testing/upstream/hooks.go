@@ -26,9 +26,9 @@ import (
 
 const storedPrefix = "test!"
 
-// subject is a storage with the hooks that upstream's suite asks for.
+// hookedStorage is a storage with the hooks that upstream's suite asks for.
 // docs/apiserver.md says what each does.
-type subject struct {
+type hookedStorage struct {
 	storage.Interface
 
 	t           *testing.T
@@ -37,25 +37,25 @@ type subject struct {
 	transformer *storagetesting.PrefixTransformer
 }
 
-func newSubject(t *testing.T, db *store.DB) *subject {
-	s := &subject{t: t, db: db, codec: &failingCodec{Codec: PodCodec}, transformer: storagetesting.NewPrefixTransformer([]byte(storedPrefix), false)}
+func newHookedStorage(t *testing.T, db *store.DB) *hookedStorage {
+	s := &hookedStorage{t: t, db: db, codec: &failingCodec{Codec: PodCodec}, transformer: storagetesting.NewPrefixTransformer([]byte(storedPrefix), false)}
 	s.Interface, _ = NewStorage(t, db, s.codec, s.transformer)
 	return s
 }
 
-// use goes on with a new storage on the same data, as a server restarted with
+// useTransformer goes on with a new storage on the same data, as a server restarted with
 // another transformer would.
-func (s *subject) use(transformer value.Transformer) (revert func()) {
+func (s *hookedStorage) useTransformer(transformer value.Transformer) (revert func()) {
 	s.Interface, _ = NewStorage(s.t, s.db, s.codec, transformer)
-	return func() { s.use(s.transformer) }
+	return func() { s.useTransformer(s.transformer) }
 }
 
-func (s *subject) UpdatePrefixTransformer(modify storagetesting.PrefixTransformerModifier) func() {
-	return s.use(modify(storagetesting.NewPrefixTransformer([]byte(storedPrefix), false)))
+func (s *hookedStorage) UpdatePrefixTransformer(modify storagetesting.PrefixTransformerModifier) func() {
+	return s.useTransformer(modify(storagetesting.NewPrefixTransformer([]byte(storedPrefix), false)))
 }
 
-func (s *subject) UpdateTransformer(modify storagetesting.TransformerModifier) func() {
-	return s.use(onlyErrCorruptIsCorruption{modify(s.transformer)})
+func (s *hookedStorage) UpdateTransformer(modify storagetesting.TransformerModifier) func() {
+	return s.useTransformer(onlyErrCorruptIsCorruption{modify(s.transformer)})
 }
 
 var errCorrupt = errors.New("bits flipped on disk")
@@ -95,7 +95,7 @@ func StoredBytes(t *testing.T, db *store.DB, key string) []byte {
 	return r.Value
 }
 
-func (s *subject) validateKey(_ context.Context, t *testing.T, key string) {
+func (s *hookedStorage) validateKey(_ context.Context, t *testing.T, key string) {
 	data, prefixed := bytes.CutPrefix(StoredBytes(t, s.db, key), []byte(storedPrefix))
 	require.True(t, prefixed)
 	obj, err := runtime.Decode(PodCodec, data)
@@ -104,7 +104,7 @@ func (s *subject) validateKey(_ context.Context, t *testing.T, key string) {
 	assert.Empty(t, obj.(*example.Pod).GetSelfLink())
 }
 
-func (s *subject) increaseRV(ctx context.Context, t *testing.T) int64 {
+func (s *hookedStorage) increaseRV(ctx context.Context, t *testing.T) int64 {
 	unrelated, err := store.NewCollection(s.db, store.Resource[*corev1.ConfigMap]{APIVersion: "v1", Name: "configmaps"})
 	require.NoError(t, err)
 	created, err := unrelated.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", GenerateName: "c"}})
@@ -115,13 +115,13 @@ func (s *subject) increaseRV(ctx context.Context, t *testing.T) int64 {
 }
 
 // compact first spends a revision, as the suite expects: etcd's compactor writes a marker.
-func (s *subject) compact(ctx context.Context, t *testing.T, version string) {
+func (s *hookedStorage) compact(ctx context.Context, t *testing.T, version string) {
 	s.increaseRV(ctx, t)
 	require.NoError(t, s.db.Compact(ctx, version))
 }
 
 // validateReads checks that a page reads no more objects than it has to look at.
 // It may read fewer, as some are decoded already.
-func (s *subject) validateReads(t *testing.T, _, objects uint64) {
+func (s *hookedStorage) validateReads(t *testing.T, _, objects uint64) {
 	assert.LessOrEqual(t, s.transformer.GetReadsAndReset(), objects)
 }

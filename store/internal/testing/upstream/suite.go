@@ -17,121 +17,121 @@ import (
 	"github.com/logbook/logbook/store"
 )
 
-type upstreamTest func(context.Context, *testing.T, *subject)
+type upstreamTest func(context.Context, *testing.T, *hookedStorage)
 
-func plain(test func(context.Context, *testing.T, storage.Interface)) upstreamTest {
-	return func(ctx context.Context, t *testing.T, s *subject) { test(ctx, t, s) }
+func withoutHooks(test func(context.Context, *testing.T, storage.Interface)) upstreamTest {
+	return func(ctx context.Context, t *testing.T, s *hookedStorage) { test(ctx, t, s) }
 }
 
 var upstreamTests = map[string]upstreamTest{
-	"RunTestCreateWithTTL":                                    plain(suite.RunTestCreateWithTTL),
-	"RunTestCreateWithKeyExist":                               plain(suite.RunTestCreateWithKeyExist),
-	"RunTestGet":                                              plain(suite.RunTestGet),
-	"RunTestUnconditionalDelete":                              plain(suite.RunTestUnconditionalDelete),
-	"RunTestConditionalDelete":                                plain(suite.RunTestConditionalDelete),
-	"RunTestDeleteWithSuggestion":                             plain(suite.RunTestDeleteWithSuggestion),
-	"RunTestDeleteWithSuggestionAndConflict":                  plain(suite.RunTestDeleteWithSuggestionAndConflict),
-	"RunTestDeleteWithConflict":                               plain(suite.RunTestDeleteWithConflict),
-	"RunTestDeleteWithSuggestionOfDeletedObject":              plain(suite.RunTestDeleteWithSuggestionOfDeletedObject),
-	"RunTestValidateDeletionWithSuggestion":                   plain(suite.RunTestValidateDeletionWithSuggestion),
-	"RunTestValidateDeletionWithOnlySuggestionValid":          plain(suite.RunTestValidateDeletionWithOnlySuggestionValid),
-	"RunTestPreconditionalDeleteWithSuggestion":               plain(suite.RunTestPreconditionalDeleteWithSuggestion),
-	"RunTestPreconditionalDeleteWithOnlySuggestionPass":       plain(suite.RunTestPreconditionalDeleteWithOnlySuggestionPass),
-	"RunTestGetListRecursivePrefix":                           plain(suite.RunTestGetListRecursivePrefix),
-	"RunTestGuaranteedUpdateWithTTL":                          plain(suite.RunTestGuaranteedUpdateWithTTL),
-	"RunTestGuaranteedUpdateWithConflict":                     plain(suite.RunTestGuaranteedUpdateWithConflict),
-	"RunTestGuaranteedUpdateWithSuggestionAndConflict":        plain(suite.RunTestGuaranteedUpdateWithSuggestionAndConflict),
-	"RunTestListPaging":                                       plain(suite.RunTestListPaging),
-	"RunTestNamespaceScopedList":                              plain(suite.RunTestNamespaceScopedList),
-	"RunTestKeySchema":                                        plain(suite.RunTestKeySchema),
-	"RunTestWatch":                                            plain(suite.RunTestWatch),
-	"RunTestDeleteTriggerWatch":                               plain(suite.RunTestDeleteTriggerWatch),
-	"RunTestWatchFromNonZero":                                 plain(suite.RunTestWatchFromNonZero),
-	"RunTestDelayedWatchDelivery":                             plain(suite.RunTestDelayedWatchDelivery),
-	"RunTestWatchContextCancel":                               plain(suite.RunTestWatchContextCancel),
-	"RunTestWatcherTimeout":                                   plain(suite.RunTestWatcherTimeout),
-	"RunTestWatchDeleteEventObjectHaveLatestRV":               plain(suite.RunTestWatchDeleteEventObjectHaveLatestRV),
-	"RunTestWatchInitializationSignal":                        plain(suite.RunTestWatchInitializationSignal),
-	"RunTestClusterScopedWatch":                               plain(suite.RunTestClusterScopedWatch),
-	"RunTestNamespaceScopedWatch":                             plain(suite.RunTestNamespaceScopedWatch),
-	"RunTestOptionalWatchBookmarksWithCorrectResourceVersion": plain(suite.RunTestOptionalWatchBookmarksWithCorrectResourceVersion),
-	"RunSendInitialEventsBackwardCompatibility":               plain(suite.RunSendInitialEventsBackwardCompatibility),
-	"RunWatchSemantics":                                       plain(suite.RunWatchSemantics),
-	"RunWatchSemanticInitialEventsExtended":                   plain(suite.RunWatchSemanticInitialEventsExtended),
-	"RunWatchListMatchSingle":                                 plain(suite.RunWatchListMatchSingle),
-	"RunTestCreate": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestCreateWithTTL":                                    withoutHooks(suite.RunTestCreateWithTTL),
+	"RunTestCreateWithKeyExist":                               withoutHooks(suite.RunTestCreateWithKeyExist),
+	"RunTestGet":                                              withoutHooks(suite.RunTestGet),
+	"RunTestUnconditionalDelete":                              withoutHooks(suite.RunTestUnconditionalDelete),
+	"RunTestConditionalDelete":                                withoutHooks(suite.RunTestConditionalDelete),
+	"RunTestDeleteWithSuggestion":                             withoutHooks(suite.RunTestDeleteWithSuggestion),
+	"RunTestDeleteWithSuggestionAndConflict":                  withoutHooks(suite.RunTestDeleteWithSuggestionAndConflict),
+	"RunTestDeleteWithConflict":                               withoutHooks(suite.RunTestDeleteWithConflict),
+	"RunTestDeleteWithSuggestionOfDeletedObject":              withoutHooks(suite.RunTestDeleteWithSuggestionOfDeletedObject),
+	"RunTestValidateDeletionWithSuggestion":                   withoutHooks(suite.RunTestValidateDeletionWithSuggestion),
+	"RunTestValidateDeletionWithOnlySuggestionValid":          withoutHooks(suite.RunTestValidateDeletionWithOnlySuggestionValid),
+	"RunTestPreconditionalDeleteWithSuggestion":               withoutHooks(suite.RunTestPreconditionalDeleteWithSuggestion),
+	"RunTestPreconditionalDeleteWithOnlySuggestionPass":       withoutHooks(suite.RunTestPreconditionalDeleteWithOnlySuggestionPass),
+	"RunTestGetListRecursivePrefix":                           withoutHooks(suite.RunTestGetListRecursivePrefix),
+	"RunTestGuaranteedUpdateWithTTL":                          withoutHooks(suite.RunTestGuaranteedUpdateWithTTL),
+	"RunTestGuaranteedUpdateWithConflict":                     withoutHooks(suite.RunTestGuaranteedUpdateWithConflict),
+	"RunTestGuaranteedUpdateWithSuggestionAndConflict":        withoutHooks(suite.RunTestGuaranteedUpdateWithSuggestionAndConflict),
+	"RunTestListPaging":                                       withoutHooks(suite.RunTestListPaging),
+	"RunTestNamespaceScopedList":                              withoutHooks(suite.RunTestNamespaceScopedList),
+	"RunTestKeySchema":                                        withoutHooks(suite.RunTestKeySchema),
+	"RunTestWatch":                                            withoutHooks(suite.RunTestWatch),
+	"RunTestDeleteTriggerWatch":                               withoutHooks(suite.RunTestDeleteTriggerWatch),
+	"RunTestWatchFromNonZero":                                 withoutHooks(suite.RunTestWatchFromNonZero),
+	"RunTestDelayedWatchDelivery":                             withoutHooks(suite.RunTestDelayedWatchDelivery),
+	"RunTestWatchContextCancel":                               withoutHooks(suite.RunTestWatchContextCancel),
+	"RunTestWatcherTimeout":                                   withoutHooks(suite.RunTestWatcherTimeout),
+	"RunTestWatchDeleteEventObjectHaveLatestRV":               withoutHooks(suite.RunTestWatchDeleteEventObjectHaveLatestRV),
+	"RunTestWatchInitializationSignal":                        withoutHooks(suite.RunTestWatchInitializationSignal),
+	"RunTestClusterScopedWatch":                               withoutHooks(suite.RunTestClusterScopedWatch),
+	"RunTestNamespaceScopedWatch":                             withoutHooks(suite.RunTestNamespaceScopedWatch),
+	"RunTestOptionalWatchBookmarksWithCorrectResourceVersion": withoutHooks(suite.RunTestOptionalWatchBookmarksWithCorrectResourceVersion),
+	"RunSendInitialEventsBackwardCompatibility":               withoutHooks(suite.RunSendInitialEventsBackwardCompatibility),
+	"RunWatchSemantics":                                       withoutHooks(suite.RunWatchSemantics),
+	"RunWatchSemanticInitialEventsExtended":                   withoutHooks(suite.RunWatchSemanticInitialEventsExtended),
+	"RunWatchListMatchSingle":                                 withoutHooks(suite.RunWatchListMatchSingle),
+	"RunTestCreate": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestCreate(ctx, t, s, s.validateKey)
 	},
-	"RunTestGuaranteedUpdate": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestGuaranteedUpdate": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestGuaranteedUpdate(ctx, t, s, s.validateKey)
 	},
-	"RunTestList": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestList": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestList(ctx, t, s, s.compact, false, nil)
 	},
-	"RunTestListInconsistentContinuation": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestListInconsistentContinuation": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestListInconsistentContinuation(ctx, t, s, s.compact)
 	},
-	"RunTestWatchFromZero": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestWatchFromZero": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestWatchFromZero(ctx, t, s, s.compact)
 	},
-	"RunTestCompactRevision": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestCompactRevision": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestCompactRevision(ctx, t, s, s.increaseRV, s.compact)
 	},
-	"RunTestConsistentList": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestConsistentList": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestConsistentList(ctx, t, s, s.increaseRV, false, true, false)
 	},
-	"RunTestGetListNonRecursive": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestGetListNonRecursive": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestGetListNonRecursive(ctx, t, s.increaseRV, s)
 	},
-	"RunOptionalTestProgressNotify": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunOptionalTestProgressNotify": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunOptionalTestProgressNotify(ctx, t, s, s.increaseRV)
 	},
-	"RunTestListContinuation": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestListContinuation": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestListContinuation(ctx, t, s, s.validateReads)
 	},
-	"RunTestListPaginationRareObject": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestListPaginationRareObject": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestListPaginationRareObject(ctx, t, s, s.validateReads)
 	},
-	"RunTestListContinuationWithFilter": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestListContinuationWithFilter": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestListContinuationWithFilter(ctx, t, s, s.validateReads)
 	},
-	"RunTestGuaranteedUpdateChecksStoredData": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestGuaranteedUpdateChecksStoredData": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestGuaranteedUpdateChecksStoredData(ctx, t, s)
 	},
-	"RunTestTransformationFailure": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestTransformationFailure": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestTransformationFailure(ctx, t, s)
 	},
-	"RunTestListResourceVersionMatch": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestListResourceVersionMatch": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestListResourceVersionMatch(ctx, t, s)
 	},
-	"RunTestWatchError": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestWatchError": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestWatchError(ctx, t, s)
 	},
-	"RunWatchErrorIsBlockingFurtherEvents": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunWatchErrorIsBlockingFurtherEvents": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunWatchErrorIsBlockingFurtherEvents(ctx, t, s)
 	},
-	"RunTestGetListWithErrorAggregation": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestGetListWithErrorAggregation": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestGetListWithErrorAggregation(ctx, t, s, errCorrupt)
 	},
-	"RunTestGetListWithoutErrorAggregation": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestGetListWithoutErrorAggregation": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestGetListWithoutErrorAggregation(ctx, t, s, errCorrupt)
 	},
-	"RunTestWatchWithUnsafeDelete": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestWatchWithUnsafeDelete": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestWatchWithUnsafeDelete(ctx, t, s, errCorrupt)
 	},
-	"RunTestDeleteExpectedTransformOrDecodeError": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestDeleteExpectedTransformOrDecodeError": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestDeleteExpectedTransformOrDecodeError(ctx, t, s, s.codec.failing.Store)
 	},
-	"RunTestDeleteWithConflictAndMissingExpectedTransformOrDecodeError": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestDeleteWithConflictAndMissingExpectedTransformOrDecodeError": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestDeleteWithConflictAndMissingExpectedTransformOrDecodeError(ctx, t, s, s.codec.failing.Store)
 	},
-	"RunTestDeleteWithSuggestionAndMissingExpectedTransformOrDecodeError": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestDeleteWithSuggestionAndMissingExpectedTransformOrDecodeError": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestDeleteWithSuggestionAndMissingExpectedTransformOrDecodeError(ctx, t, s)
 	},
-	"RunTestStats": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestStats": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestStats(ctx, t, s, PodCodec, s.transformer, true)
 	},
-	"RunTestWatchDispatchBookmarkEvents": func(ctx context.Context, t *testing.T, s *subject) {
+	"RunTestWatchDispatchBookmarkEvents": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestWatchDispatchBookmarkEvents(ctx, t, s, true)
 	},
 }
@@ -140,7 +140,7 @@ var upstreamTests = map[string]upstreamTest{
 // AllowUnsafeMalformedObjectDeletion off. The rest run with the default, on.
 var withoutUnsafeDeletion = []string{"RunTestTransformationFailure", "RunTestGetListWithoutErrorAggregation"}
 
-// Run runs each test on a new, empty DB from open, which also sees to closing it.
+// Run runs each test on a new, empty DB from open, which also arranges to close it.
 func Run(t *testing.T, open func(*testing.T, ...store.Option) *store.DB) {
 	for _, name := range slices.Sorted(maps.Keys(upstreamTests)) {
 		t.Run(name, func(t *testing.T) {
@@ -151,7 +151,7 @@ func Run(t *testing.T, open func(*testing.T, ...store.Option) *store.DB) {
 			if name == "RunOptionalTestProgressNotify" { // which waits 30 s for an unprompted bookmark
 				options = append(options, store.WithBookmarkInterval(100*time.Millisecond))
 			}
-			upstreamTests[name](t.Context(), t, newSubject(t, open(t, options...)))
+			upstreamTests[name](t.Context(), t, newHookedStorage(t, open(t, options...)))
 		})
 	}
 }

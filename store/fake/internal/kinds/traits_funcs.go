@@ -18,14 +18,14 @@ import (
 
 // The functions that the table of traits names.
 
-func nameIsIP(name string, _ bool) []string {
+func validateIPAddressName(name string, _ bool) []string {
 	if address, err := netip.ParseAddr(name); err != nil || address.String() != name {
 		return []string{"must be an IP address in canonical form"}
 	}
 	return nil
 }
 
-func nameFitsItsJobs(name string, prefix bool) []string {
+func validateCronJobName(name string, prefix bool) []string {
 	const longest = 52 // a Job's name adds 11 characters, and must fit in a label
 	if len(name) > longest {
 		return []string{fmt.Sprintf("must be no more than %d characters", longest)}
@@ -33,7 +33,7 @@ func nameFitsItsJobs(name string, prefix bool) []string {
 	return validation.NameIsDNSSubdomain(name, prefix)
 }
 
-func beginPending(obj, old runtime.Object, _ string) {
+func setPendingPhase(obj, old runtime.Object, _ string) {
 	if old == nil {
 		statusOf(obj).FieldByName("Phase").SetString("Pending")
 	}
@@ -53,8 +53,8 @@ func prepareNamespace(obj, old runtime.Object, subresource string) {
 	}
 }
 
-// establish does in the write what a real server's controllers do soon after it.
-func establish(obj, _ runtime.Object, subresource string) {
+// establishDefinition does in the write what a real server's controllers do soon after it.
+func establishDefinition(obj, _ runtime.Object, subresource string) {
 	if subresource != "" {
 		return
 	}

@@ -20,32 +20,32 @@ import (
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
-// collectorView is the server's own way in, which no fault or record sees. It is a
-// [collector.Cluster], whose comments say what each method does.
-type collectorView struct {
+// internalClient is how the server reads and writes its own objects, bypassing faults,
+// admission and the request log. [collector.Cluster] documents its methods.
+type internalClient struct {
 	*Server
 }
 
-func within(namespace string) context.Context {
+func inNamespace(namespace string) context.Context {
 	return request.WithNamespace(context.Background(), namespace)
 }
 
 func (m *mount) refTo(obj metav1.Object) collector.Ref {
-	return collector.Ref{Resource: storedAt(m.kind), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	return collector.Ref{Resource: storageResource(m.kind), Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
-// with calls use on the mount that holds ref. What does not exist is no error.
-func (o collectorView) with(ref collector.Ref, use func(context.Context, *mount) error) error {
+// withMount calls use on the mount that holds ref. It ignores NotFound.
+func (c internalClient) withMount(ref collector.Ref, use func(context.Context, *mount) error) error {
 	k := kinds.Builtin().ByResource[ref.Resource]
 	if k == nil {
-		k = o.storedKind(ref.Resource)
+		k = c.storedKind(ref.Resource)
 	}
 	if k == nil {
 		return nil
 	}
-	m, err := o.mount(k)
+	m, err := c.mount(k)
 	if err == nil {
-		err = use(within(ref.Namespace), m)
+		err = use(inNamespace(ref.Namespace), m)
 	}
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -57,15 +57,15 @@ func (s *Server) storedKind(at schema.GroupVersionResource) *kinds.Kind {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, d := range s.definitions {
-		if storedAt(d.Kinds[0]) == at {
+		if storageResource(d.Kinds[0]) == at {
 			return d.Kinds[0]
 		}
 	}
 	return nil
 }
 
-func (o collectorView) Get(ref collector.Ref) (found metav1.Object, err error) {
-	err = o.with(ref, func(ctx context.Context, m *mount) error {
+func (c internalClient) Get(ref collector.Ref) (found metav1.Object, err error) {
+	err = c.withMount(ref, func(ctx context.Context, m *mount) error {
 		obj, err := m.registry.Get(ctx, ref.Name, &metav1.GetOptions{})
 		found, _ = obj.(metav1.Object)
 		return err
@@ -73,19 +73,19 @@ func (o collectorView) Get(ref collector.Ref) (found metav1.Object, err error) {
 	return found, err
 }
 
-func (o collectorView) Locate(owner metav1.OwnerReference, namespace string) (collector.Ref, bool) {
-	k := o.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
+func (c internalClient) Locate(owner metav1.OwnerReference, namespace string) (collector.Ref, bool) {
+	k := c.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
 	if k == nil || !k.IsStored() || k.Namespaced && namespace == "" || catalogue.NameProblem(owner.Name) != "" {
 		return collector.Ref{}, false
 	}
 	if !k.Namespaced {
 		namespace = ""
 	}
-	return collector.Ref{Resource: storedAt(k), Namespace: namespace, Name: owner.Name}, true
+	return collector.Ref{Resource: storageResource(k), Namespace: namespace, Name: owner.Name}, true
 }
 
-func (o collectorView) Delete(ref collector.Ref, seen *metav1.Preconditions, policy metav1.DeletionPropagation) error {
-	return o.with(ref, func(ctx context.Context, m *mount) error {
+func (c internalClient) Delete(ref collector.Ref, seen *metav1.Preconditions, policy metav1.DeletionPropagation) error {
+	return c.withMount(ref, func(ctx context.Context, m *mount) error {
 		// There is no kubelet to wait for.
 		_, _, err := m.delete(ctx, ref.Name, &metav1.DeleteOptions{Preconditions: seen, PropagationPolicy: &policy, GracePeriodSeconds: new(int64)})
 		if apierrors.IsConflict(err) {
@@ -95,28 +95,28 @@ func (o collectorView) Delete(ref collector.Ref, seen *metav1.Preconditions, pol
 	})
 }
 
-func (o collectorView) Modify(ref collector.Ref, change func(metav1.Object)) error {
-	return o.update(ref, "", func(obj runtime.Object) error {
+func (c internalClient) Modify(ref collector.Ref, change func(metav1.Object)) error {
+	return c.update(ref, "", func(obj runtime.Object) error {
 		change(obj.(metav1.Object))
 		return nil
 	})
 }
 
-func (o collectorView) Finalize(namespace string) error {
-	return o.update(collector.Ref{Resource: collector.Namespaces, Name: namespace}, "finalize", func(obj runtime.Object) error {
+func (c internalClient) Finalize(namespace string) error {
+	return c.update(collector.Ref{Resource: collector.Namespaces, Name: namespace}, "finalize", func(obj runtime.Object) error {
 		spec := &obj.(*corev1.Namespace).Spec
 		spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
 		return nil
 	})
 }
 
-func (o collectorView) update(ref collector.Ref, subresource string, change func(runtime.Object) error) error {
-	return o.with(ref, func(ctx context.Context, m *mount) error {
+func (c internalClient) update(ref collector.Ref, subresource string, change func(runtime.Object) error) error {
+	return c.withMount(ref, func(ctx context.Context, m *mount) error {
 		return endpoint{m, subresource}.modify(ctx, ref.Name, &metav1.UpdateOptions{FieldManager: "kube-controller-manager"}, change)
 	})
 }
 
-// modify updates an object that exists, whatever others write meanwhile.
+// modify updates an object that exists, retrying on conflict.
 func (e endpoint) modify(ctx context.Context, name string, options *metav1.UpdateOptions, change func(runtime.Object) error) error {
 	update := rest.DefaultUpdatedObjectInfo(nil, func(_ context.Context, _, old runtime.Object) (runtime.Object, error) {
 		if old.(metav1.Object).GetUID() == "" {
@@ -132,20 +132,20 @@ func (e endpoint) modify(ctx context.Context, name string, options *metav1.Updat
 	return err
 }
 
-func (o collectorView) Contents(namespace string) (all []collector.Ref, err error) {
-	o.mu.RLock()
+func (c internalClient) Contents(namespace string) (all []collector.Ref, err error) {
+	c.mu.RLock()
 	used := map[schema.GroupVersionResource]bool{}
-	for k := range o.mounts {
-		used[storedAt(k)] = k.Namespaced && k.IsStored()
+	for k := range c.mounts {
+		used[storageResource(k)] = k.Namespaced && k.IsStored()
 	}
-	for _, d := range o.definitions { // its mount may have gone with an older schema
-		used[storedAt(d.Kinds[0])] = d.Kinds[0].Namespaced
+	for _, d := range c.definitions { // its mount may have gone with an older schema
+		used[storageResource(d.Kinds[0])] = d.Kinds[0].Namespaced
 	}
-	o.mu.RUnlock()
+	c.mu.RUnlock()
 
 	maps.DeleteFunc(used, func(_ schema.GroupVersionResource, hasContent bool) bool { return !hasContent })
 	for _, resource := range slices.SortedFunc(maps.Keys(used), func(a, b schema.GroupVersionResource) int { return strings.Compare(a.String(), b.String()) }) {
-		err := o.with(collector.Ref{Resource: resource}, func(_ context.Context, m *mount) error {
+		err := c.withMount(collector.Ref{Resource: resource}, func(_ context.Context, m *mount) error {
 			refs, err := m.refsIn(namespace)
 			all = append(all, refs...)
 			return err
@@ -158,7 +158,7 @@ func (o collectorView) Contents(namespace string) (all []collector.Ref, err erro
 }
 
 func (m *mount) refsIn(namespace string) (refs []collector.Ref, err error) {
-	list, err := m.registry.List(within(namespace), nil)
+	list, err := m.registry.List(inNamespace(namespace), nil)
 	if err != nil {
 		return nil, err
 	}
