@@ -5,276 +5,253 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/addon/txsize"
+	"github.com/logbook/logbook/store/internal/base/notify"
 )
 
 // maxActiveBytes bounds a coalescer's memory. A series that does not fit is
-// written at each occurrence, which is slower and loses nothing.
+// written at each occurrence, which is slower, and loses nothing while writes succeed.
 const maxActiveBytes = 32 << 20
 
-var errRecorderClosed = errors.New("the recorder is closed")
+var (
+	errRecorderClosed = errors.New("the recorder is closed")
+	errNoMemory       = fmt.Errorf("the database takes no writes, and the recorder already holds %d MiB of series", maxActiveBytes>>20)
+)
 
-// coalescer turns many occurrences into few writes.
+// coalescer counts occurrences in memory, and decides which series its [writer]
+// stores next. It does no I/O, so no caller can be stuck in it.
 //
-// A series is active from an occurrence until it has gone a whole interval
-// without one. Each active series falls due once an interval, and what it has
-// counted by then is written.
+// A series is active from an occurrence until it has gone a whole interval with
+// nothing to write. Each active series falls due once an interval.
 type coalescer struct {
-	events  *Events
-	stop    context.CancelFunc
-	stopped chan struct{}
-	begun   chan struct{} // signals that the queue is no longer empty
-	writing chan struct{} // holds a token while counts are between memory and the store
+	events   *Events
+	work     notify.Signal    // wakes the writer
+	progress notify.Broadcast // wakes those who wait for the writer
 
-	mu     sync.Mutex
-	active map[seriesKey]*activeSeries
-	queue  []*activeSeries // the same, in the order they fall due
-	bytes  int
-	closed bool
-	lost   error // why counts were first dropped, since the last flush
+	mu       sync.Mutex
+	active   map[seriesKey]*activeSeries
+	byDue    []*activeSeries             // the same, in the order they fall due
+	bytes    int                         // of the active series
+	overflow map[seriesKey]*activeSeries // those that did not fit, until they are written
+	urgent   []*activeSeries             // to be written first, as a caller of Eventf waits
+	ready    []*activeSeries             // to be written after those
+
+	closed   bool
+	outage   bool  // the log does not answer, so Eventf does not wait for it
+	failures int   // counts the failures that affect every series
+	failure  error // the last of those
+	lost     error // why occurrences were first dropped, since the last flush
+	unlogged int64 // occurrences dropped for errNoMemory, which the writer has yet to log
 }
 
+// activeSeries is guarded by the coalescer's mu.
 type activeSeries struct {
-	increment // its count is what is waiting
-	due       time.Time
-	eager     int // how many more occurrences are written at once
-	size      int
+	// The count is of all occurrences since the series became active. A write
+	// takes nothing out of it, so a failed write has nothing to put back.
+	increment
+	settled int64 // how many of them have been stored or dropped
+
+	size    int
+	due     time.Time
+	eager   int   // how many more occurrences their callers wait for
+	queued  bool  // it is in urgent or ready
+	inDoubt bool  // it is in a write whose outcome is unknown
+	refusal error // why its last write failed, if the cause concerns it alone
 }
 
-func startCoalescer(e *Events) (c *coalescer, err error) {
-	if err := e.tasks.CheckWritable(context.Background()); err != nil {
-		return nil, err
-	}
-	c = &coalescer{
-		events:  e,
-		stopped: make(chan struct{}),
-		begun:   make(chan struct{}, 1),
-		writing: make(chan struct{}, 1),
-		active:  map[seriesKey]*activeSeries{},
-	}
-	c.stop, err = e.tasks.Go(context.Background(), c.run)
-	return c, err
+func (s *activeSeries) pending() int64 {
+	return s.count - s.settled
 }
 
-// add takes one occurrence.
-func (c *coalescer) add(inc increment) {
-	s, counted := c.count(inc)
-	if counted {
-		return
-	}
-	repeated, err := false, errRecorderClosed
-	if !c.isClosed() {
-		repeated, err = c.events.applyIncrements(context.Background(), inc)
-	}
-	if err != nil {
-		c.failed(inc, err)
-	}
-	if s != nil && repeated {
-		c.mu.Lock()
-		s.eager = 0
-		c.mu.Unlock()
-	}
+// mark is the occurrences that a series had counted at some moment.
+type mark struct {
+	series *activeSeries
+	count  int64
 }
 
-// count counts inc in memory, unless the caller must write it now.
-func (c *coalescer) count(inc increment) (_ *activeSeries, counted bool) {
+func newCoalescer(e *Events) *coalescer {
+	return &coalescer{events: e, work: notify.NewSignal(), active: map[seriesKey]*activeSeries{}, overflow: map[seriesKey]*activeSeries{}}
+}
+
+// add counts inc. If it is among the first two of its series, or the series does
+// not fit in memory, add also waits for the write, unless there is an outage.
+func (c *coalescer) add(inc increment) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-
-	s := c.activate(inc)
-	switch {
-	case s == nil:
-		return nil, false
-	case s.eager > 0:
-		s.eager--
-		return s, false
-	}
-	s.count, s.last = s.count+inc.count, later(s.last, inc.last)
-	return s, true
-}
-
-// activate returns the active series of inc, or nil if it cannot have one. The caller holds mu.
-func (c *coalescer) activate(inc increment) *activeSeries {
-	const overhead = 1 << 10 // the structs themselves
 	if c.closed {
+		return errRecorderClosed
+	}
+	s := c.activate(inc)
+	if s == nil {
+		c.dropForMemory(inc.count)
 		return nil
 	}
+	s.count, s.last = s.count+inc.count, later(s.last, inc.last)
+	if s.eager == 0 && c.active[s.key] == s {
+		return nil
+	}
+	s.eager = max(s.eager-1, 0)
+	if c.outage {
+		c.enqueue(s)
+		return nil
+	}
+	s.queued, s.refusal = true, nil
+	c.urgent = append(c.urgent, s)
+	c.work.Raise()
+	for count, failures := s.count, c.failures; s.settled < count && s.refusal == nil && c.failures == failures && !c.outage; {
+		c.awaitProgress(nil)
+	}
+	return nil
+}
+
+// activate returns the series of inc, or nil if there is no room to keep it and
+// no way to write it. The caller holds mu.
+func (c *coalescer) activate(inc increment) *activeSeries {
+	const overhead = 1 << 10 // the structs themselves
 	if s := c.active[inc.key]; s != nil {
 		return s
 	}
+	if s := c.overflow[inc.key]; s != nil {
+		return s
+	}
 	size := overhead + len(inc.key.key) + inc.event.Size()
-	if c.bytes+size > maxActiveBytes {
+	if c.bytes+size > maxActiveBytes && c.outage {
+		c.advance(inc.last) // the writer, which otherwise frees the idle series, is stuck
+	}
+	fits := c.bytes+size <= maxActiveBytes
+	if !fits && c.outage {
 		return nil
 	}
 	s := &activeSeries{increment: increment{key: inc.key, event: inc.event.DeepCopy()}, eager: 2, size: size}
-	c.active[inc.key], c.bytes = s, c.bytes+size
+	if !fits {
+		c.overflow[s.key] = s
+		return s
+	}
+	c.active[s.key], c.bytes = s, c.bytes+size
 	c.schedule(s, inc.last)
 	return s
 }
 
 func (c *coalescer) schedule(s *activeSeries, now time.Time) {
 	s.due = now.Add(c.events.config.FlushInterval)
-	c.queue = append(c.queue, s)
-	if len(c.queue) == 1 {
-		select {
-		case c.begun <- struct{}{}:
-		default:
+	c.byDue = append(c.byDue, s)
+}
+
+// advance queues the series that are due, and ends the idle ones. The caller holds mu.
+func (c *coalescer) advance(now time.Time) {
+	for len(c.byDue) > 0 && !c.byDue[0].due.After(now) {
+		s := c.byDue[0]
+		c.byDue[0], c.byDue = nil, c.byDue[1:]
+		if s.pending() == 0 {
+			delete(c.active, s.key)
+			c.bytes -= s.size
+			continue
+		}
+		c.enqueue(s)
+		c.schedule(s, now)
+	}
+}
+
+// enqueue asks for a write of s. The caller holds mu.
+func (c *coalescer) enqueue(s *activeSeries) {
+	if !s.queued {
+		s.queued, s.refusal = true, nil
+		c.ready = append(c.ready, s)
+	}
+}
+
+// pendingSeries yields those with occurrences to write. The caller holds mu.
+func (c *coalescer) pendingSeries() iter.Seq[*activeSeries] {
+	return func(yield func(*activeSeries) bool) {
+		for _, s := range c.byDue {
+			if s.pending() > 0 && !yield(s) {
+				return
+			}
+		}
+		for _, s := range c.overflow {
+			if !yield(s) {
+				return
+			}
 		}
 	}
+}
+
+// awaitProgress gives up mu, which the caller holds, until the writer has news or done is closed.
+func (c *coalescer) awaitProgress(done <-chan struct{}) {
+	next := c.progress.Next()
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	select {
+	case <-next:
+	case <-done:
+	}
+}
+
+// flush waits until all that has been counted is stored, or until one write has
+// failed for a cause that affects every series.
+func (c *coalescer) flush(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var marks []mark
+	for s := range c.pendingSeries() {
+		c.enqueue(s)
+		marks = append(marks, mark{s, s.count})
+	}
+	c.work.Raise()
+
+	err := c.awaitMarks(ctx, marks)
+	lost := c.lost
+	c.lost = nil
+	if lost != nil && err != nil {
+		return errors.Join(lost, err)
+	}
+	return cmp.Or(lost, err)
+}
+
+func (c *coalescer) awaitMarks(ctx context.Context, marks []mark) (refusal error) {
+	for failures := c.failures; len(marks) > 0; {
+		switch s := marks[0].series; {
+		case s.settled >= marks[0].count:
+			marks = marks[1:]
+		case s.refusal != nil:
+			refusal, marks = cmp.Or(refusal, s.refusal), marks[1:]
+		case c.failures != failures:
+			return c.failure
+		case ctx.Err() != nil:
+			return ctx.Err()
+		default:
+			c.awaitProgress(ctx.Done())
+		}
+	}
+	return refusal
+}
+
+// drop counts and logs occurrences that will never be stored.
+func (c *coalescer) drop(occurrences int64, reason string, cause error) {
+	c.mu.Lock()
+	c.countDropped(occurrences, cause)
+	c.mu.Unlock()
+	c.events.tasks.Reporter().Error("occurrences of an Event were dropped", cause, "count", occurrences, "reason", reason)
+}
+
+// dropForMemory leaves the logging to the writer, so that a storm makes few lines. The caller holds mu.
+func (c *coalescer) dropForMemory(occurrences int64) {
+	c.countDropped(occurrences, errNoMemory)
+	c.unlogged += occurrences
+}
+
+func (c *coalescer) countDropped(occurrences int64, cause error) {
+	if c.lost == nil {
+		c.lost = fmt.Errorf("occurrences were dropped: %w", cause)
+	}
+	c.events.dropped.Add(occurrences)
 }
 
 func (c *coalescer) isClosed() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.closed
-}
-
-// writeNow stores inc, and leaves any failure to the caller.
-func (c *coalescer) writeNow(ctx context.Context, inc increment) error {
-	if c.isClosed() {
-		return errRecorderClosed
-	}
-	_, err := c.events.applyIncrements(ctx, inc)
-	return err
-}
-
-// failed keeps inc for the next write if the cause may pass, and otherwise drops it.
-func (c *coalescer) failed(inc increment, cause error) {
-	if transient := errors.Is(cause, store.ErrFull) || apierrors.IsTooManyRequests(cause); !transient || !c.keep(inc) {
-		c.drop(inc.count, inc.event.Reason, cause)
-	}
-}
-
-func (c *coalescer) drop(occurrences int64, reason string, cause error) {
-	c.mu.Lock()
-	c.lost = cmp.Or(c.lost, fmt.Errorf("occurrences were dropped: %w", cause))
-	c.mu.Unlock()
-	c.events.dropped.Add(occurrences)
-	c.events.tasks.Reporter().Error("occurrences of an Event were dropped", cause, "count", occurrences, "reason", reason)
-}
-
-func (c *coalescer) keep(inc increment) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.activate(inc)
-	if s != nil {
-		s.count, s.last = s.count+inc.count, later(s.last, inc.last)
-	}
-	return s != nil
-}
-
-func (c *coalescer) run(ctx context.Context) {
-	defer close(c.stopped)
-	for {
-		select {
-		case <-ctx.Done():
-			c.refuseMore()
-			_ = c.write(context.Background(), c.takeAll) // if the DB was closed first, this counts what is lost
-			return
-		case <-c.begun:
-		case <-c.nextDue():
-			_ = c.write(context.Background(), c.takeDue) // each failure is kept or logged
-		}
-	}
-}
-
-func (c *coalescer) nextDue() <-chan time.Time {
-	c.mu.Lock()
-	if len(c.queue) == 0 {
-		c.mu.Unlock()
-		return nil
-	}
-	due := c.queue[0].due
-	c.mu.Unlock()
-	return c.events.tasks.At(due)
-}
-
-// takeDue takes the counts of the series that are due, and ends the idle ones.
-func (c *coalescer) takeDue() (increments []increment) {
-	now := c.events.tasks.Now()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-
-	for len(c.queue) > 0 && !c.queue[0].due.After(now) {
-		s := c.queue[0]
-		c.queue[0], c.queue = nil, c.queue[1:]
-		if s.count == 0 {
-			delete(c.active, s.key)
-			c.bytes -= s.size
-			continue
-		}
-		increments, s.count = append(increments, s.increment), 0
-		c.schedule(s, now)
-	}
-	return increments
-}
-
-func (c *coalescer) takeAll() (increments []increment) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-
-	for _, s := range c.queue {
-		if s.count > 0 {
-			increments, s.count = append(increments, s.increment), 0
-		}
-	}
-	return increments
-}
-
-func (c *coalescer) flush(ctx context.Context) error {
-	err := c.write(ctx, c.takeAll)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	err, c.lost = cmp.Or(c.lost, err), nil
-	return err
-}
-
-// write stores what take gives it, and returns the first failure. ctx bounds only
-// the wait for its turn: to give up halfway would leave the counts in doubt.
-func (c *coalescer) write(ctx context.Context, take func() []increment) (err error) {
-	select {
-	case c.writing <- struct{}{}:
-		defer func() { <-c.writing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	job := txsize.Job[increment]{
-		Max: batchEvents,
-		Commit: func(ctx context.Context, batch []increment) (int, error) {
-			_, err := c.events.applyIncrements(ctx, batch...)
-			return len(batch), err
-		},
-		// One bad series must not take the others with it.
-		IsItemError: func(err error) bool { return !errors.Is(err, store.ErrUnknownOutcome) },
-		Skip: func(_ context.Context, inc increment, cause error) error {
-			c.failed(inc, cause)
-			err = cmp.Or(err, cause)
-			return nil
-		},
-	}
-	left, cause := job.Run(context.Background(), take())
-	for _, inc := range left {
-		c.failed(inc, cause)
-	}
-	return cmp.Or(err, cause)
-}
-
-func (c *coalescer) refuseMore() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-}
-
-func (c *coalescer) close() error {
-	c.refuseMore()
-	err := c.flush(context.Background())
-	c.stop()
-	<-c.stopped
-	return err
 }

@@ -3,7 +3,7 @@ package series
 import (
 	"context"
 	"errors"
-	"sync"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,13 +16,20 @@ import (
 
 // countTxn is a transaction that changes counts. Each Event that it loads is written once, at the end.
 type countTxn struct {
-	tx     *store.Tx
-	events store.TxCollection[*corev1.Event]
-	index  foldIndex
-	byName map[types.NamespacedName]*countedEvent // nil for a name with no Event
-	loaded []*countedEvent
-	bytes  int // of the Events loaded
+	tx       *store.Tx
+	metadata access.Metadata
+	events   store.TxCollection[*corev1.Event]
+	index    foldIndex
+	byName   map[types.NamespacedName]*countedEvent // nil for a name with no Event
+	loaded   []*countedEvent
+	bytes    int // of the Events loaded
 }
+
+// The weights of Events.writers, a read-write lock whose wait ends with a context.
+const (
+	sharedLock    int64 = 1
+	exclusiveLock int64 = math.MaxInt64
+)
 
 var errContended = errors.New("the transaction keeps conflicting with other writers")
 
@@ -32,19 +39,21 @@ var errContended = errors.New("the transaction keeps conflicting with other writ
 func (e *Events) transact(ctx context.Context, fn func(*countTxn) error) (*countTxn, error) {
 	for round := 0; ; round++ {
 		// The lock is given up between rounds, as the winner may be a writer that never takes it.
-		lock := e.writers.RLocker()
+		weight := sharedLock
 		if round%2 == 1 {
-			lock = &e.writers
+			weight = exclusiveLock
 		}
-		if txn, err := e.tryTransact(ctx, lock, fn); !errors.Is(err, errContended) {
+		if txn, err := e.tryTransact(ctx, weight, fn); !errors.Is(err, errContended) {
 			return txn, err
 		}
 	}
 }
 
-func (e *Events) tryTransact(ctx context.Context, lock sync.Locker, fn func(*countTxn) error) (txn *countTxn, err error) {
-	lock.Lock()
-	defer lock.Unlock()
+func (e *Events) tryTransact(ctx context.Context, weight int64, fn func(*countTxn) error) (txn *countTxn, err error) {
+	if err := e.writers.Acquire(ctx, weight); err != nil {
+		return nil, err
+	}
+	defer e.writers.Release(weight)
 	tries := 3
 	err = e.db.Transact(ctx, func(tx *store.Tx) error {
 		if tries == 0 {
@@ -52,10 +61,11 @@ func (e *Events) tryTransact(ctx context.Context, lock sync.Locker, fn func(*cou
 		}
 		tries--
 		txn = &countTxn{
-			tx:     tx,
-			events: e.unchecked.In(tx),
-			index:  foldIndex{access.TxMetadata(tx), e.config.KeyPrefix},
-			byName: map[types.NamespacedName]*countedEvent{},
+			tx:       tx,
+			metadata: access.TxMetadata(tx),
+			events:   e.unchecked.In(tx),
+			index:    foldIndex{access.TxMetadata(tx), e.config.KeyPrefix},
+			byName:   map[types.NamespacedName]*countedEvent{},
 		}
 		if err := fn(txn); err != nil {
 			return err

@@ -2,9 +2,9 @@ package series
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 
@@ -30,8 +30,8 @@ type Events struct {
 	unchecked *store.Collection[*corev1.Event] // for writes that have been admitted, or only move counts
 	budget    *evict.Budget
 
-	writers sync.RWMutex  // see transact
-	folding chan struct{} // holds a token during a fold
+	writers *semaphore.Weighted // see transact
+	folding chan struct{}       // holds a token during a fold
 	folded  atomic.Int64
 	dropped atomic.Int64
 }
@@ -46,7 +46,7 @@ func New(db *store.DB, config Config) (*Events, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Events{config: config, db: db, folding: make(chan struct{}, 1)}
+	e := &Events{config: config, db: db, writers: semaphore.NewWeighted(exclusiveLock), folding: make(chan struct{}, 1)}
 	e.unchecked, err = store.NewCollection(db, resourceOf[*corev1.Event](config, "v1"))
 	if err != nil {
 		return nil, err
@@ -71,8 +71,12 @@ func New(db *store.DB, config Config) (*Events, error) {
 	if e.tasks.ReadOnly() {
 		return e, nil
 	}
-	_, err = e.tasks.Go(context.Background(), e.foldInBackground)
-	return e, err
+	for _, task := range []func(context.Context){e.foldInBackground, e.removeStaleStampsInBackground} {
+		if _, err := e.tasks.Go(context.Background(), task); err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
 }
 
 // Core returns the Events as core/v1, with that API's validation and field selectors.
@@ -95,7 +99,7 @@ type Stats struct {
 	// Folded counts the Events folded into others.
 	Folded int64
 	// Dropped counts the occurrences that a recorder accepted and could not
-	// store. The cause of each is logged.
+	// store. The causes are logged.
 	Dropped int64
 }
 

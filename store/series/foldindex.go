@@ -2,7 +2,6 @@ package series
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -99,26 +98,4 @@ func (e *Events) foldIndexBytes() (bytes int64) {
 		}
 	}
 	return bytes
-}
-
-type indexEntry interface {
-	nameEntry | seriesEntry
-}
-
-func readEntry[E indexEntry](tx access.Metadata, key string) (entry E, err error) {
-	if value := tx.Meta(key); len(value) > 0 {
-		err = json.Unmarshal(value, &entry)
-		if err != nil {
-			err = fmt.Errorf("the fold index entry %q: %w", key, err)
-		}
-	}
-	return entry, err
-}
-
-func writeEntry[E indexEntry](tx access.Metadata, key string, entry E) error {
-	value, err := json.Marshal(entry)
-	if err == nil {
-		tx.SetMeta(key, value)
-	}
-	return err
 }

@@ -1,10 +1,10 @@
 package series
 
 import (
-	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -20,20 +20,18 @@ type increment struct {
 	last  time.Time
 }
 
-// applyIncrements adds each increment to its stored series, all or none. No two may have
-// the same key. It reports whether the last is now a series of two or more.
-func (e *Events) applyIncrements(ctx context.Context, increments ...increment) (repeated bool, err error) {
-	_, err = e.transact(ctx, func(txn *countTxn) error {
-		for _, inc := range increments {
-			c, err := e.applyIncrement(txn, inc)
-			if err != nil {
-				return err
-			}
-			repeated = c.total() > 1
+// applyIncrements adds each increment to its stored series, and returns their
+// new counts. No two may have the same key.
+func (e *Events) applyIncrements(txn *countTxn, increments ...increment) (totals []int64, err error) {
+	e.budget.ThrottleWriter() // once, as in an outage each call would wait out a time-out
+	for _, inc := range increments {
+		c, err := e.applyIncrement(txn, inc)
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return repeated, err
+		totals = append(totals, c.total())
+	}
+	return totals, nil
 }
 
 func (e *Events) applyIncrement(txn *countTxn, inc increment) (*countedEvent, error) {
@@ -47,9 +45,8 @@ func (e *Events) applyIncrement(txn *countTxn, inc increment) (*countedEvent, er
 	}
 	event := withCount(inc.event, inc.count, inc.last)
 	event.Name = name.Name
-	event, err = e.admitCore(event, nil)
-	if err != nil {
-		return nil, err
+	if problems := commonProblems(event, anyName); len(problems) > 0 {
+		return nil, apierrors.NewInvalid(coreKind.GroupKind(), event.Name, problems)
 	}
 	return txn.create(event)
 }

@@ -2,6 +2,7 @@ package series
 
 import (
 	"context"
+	"iter"
 	"strings"
 
 	"github.com/logbook/logbook/store/internal/addon/txsize"
@@ -12,10 +13,10 @@ import (
 // survivor that was overwritten through a collection, and removes the entries of
 // series whose survivor is gone.
 func (e *Events) reconcile(ctx context.Context) error {
-	if err := e.reconcileEntries(ctx, seriesPrefix(e.config.KeyPrefix), reconcileSeries); err != nil {
+	if err := e.reconcileEntries(ctx, e.metadata.ScanMeta(seriesPrefix(e.config.KeyPrefix)), reconcileSeries); err != nil {
 		return err
 	}
-	return e.reconcileEntries(ctx, namesPrefix(e.config.KeyPrefix), reconcileName)
+	return e.reconcileEntries(ctx, e.metadata.ScanMeta(namesPrefix(e.config.KeyPrefix)), reconcileName)
 }
 
 func reconcileSeries(txn *countTxn, entry record.Meta) error {
@@ -25,7 +26,7 @@ func reconcileSeries(txn *countTxn, entry record.Meta) error {
 	case err != nil:
 		return err
 	case survivor == nil:
-		txn.index.tx.SetMeta(entry.Key, nil)
+		txn.metadata.SetMeta(entry.Key, nil)
 	case survivor.series != id: // point straight at it, so that no chain grows long
 		return txn.index.setSeries(id, seriesEntry{Into: survivor.series})
 	}
@@ -34,14 +35,14 @@ func reconcileSeries(txn *countTxn, entry record.Meta) error {
 
 // reconcileName runs second, so a series that still has an entry is live.
 func reconcileName(txn *countTxn, entry record.Meta) error {
-	name, err := readEntry[nameEntry](txn.index.tx, entry.Key)
-	if err == nil && len(txn.index.tx.Meta(txn.index.seriesKey(name.Series))) == 0 {
-		txn.index.tx.SetMeta(entry.Key, nil)
+	name, err := readEntry[nameEntry](txn.metadata, entry.Key)
+	if err == nil && len(txn.metadata.Meta(txn.index.seriesKey(name.Series))) == 0 {
+		txn.metadata.SetMeta(entry.Key, nil)
 	}
 	return err
 }
 
-func (e *Events) reconcileEntries(ctx context.Context, prefix string, check func(*countTxn, record.Meta) error) error {
+func (e *Events) reconcileEntries(ctx context.Context, all iter.Seq[record.Meta], check func(*countTxn, record.Meta) error) error {
 	job := txsize.Job[record.Meta]{Max: batchEvents, Commit: func(ctx context.Context, batch []record.Meta) (done int, err error) {
 		_, err = e.transact(ctx, func(txn *countTxn) error {
 			for done = 0; done < len(batch) && txn.bytes < batchBytes; done++ {
@@ -54,7 +55,7 @@ func (e *Events) reconcileEntries(ctx context.Context, prefix string, check func
 		return done, err
 	}}
 	var entries []record.Meta
-	for entry := range e.metadata.ScanMeta(prefix) {
+	for entry := range all {
 		entries = append(entries, entry)
 		if len(entries) < batchEvents {
 			continue

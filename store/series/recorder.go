@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -34,12 +34,20 @@ type Reporter struct {
 //
 // The first two occurrences of a series are durable when Eventf returns. Later
 // ones are counted in memory and written once in [Config.FlushInterval], so
-// close the recorder before the DB. An occurrence that cannot be stored is
-// logged and counted in [Stats.Dropped].
+// close the recorder before the DB.
+//
+// While the database is full or does not answer, the counts are kept in memory
+// and written later, exactly once. Eventf waits 1.5 seconds for an etcd that has
+// gone silent, 5 for any one write, and after that not at all until a write
+// succeeds. An occurrence that is invalid, or finds the recorder's 32 MiB taken
+// at such a time, is logged and counted in [Stats.Dropped].
 type Recorder struct {
 	events    *Events
 	reporter  Reporter
 	coalescer *coalescer
+	writer    *writer
+
+	warnedOfRelated atomic.Bool
 }
 
 // NewRecorder returns a recorder. One for the same reporter, in a later
@@ -61,36 +69,47 @@ func (e *Events) NewRecorder(reporter Reporter) (*Recorder, error) {
 	if reporter.Scheme == nil {
 		reporter.Scheme = scheme.Scheme
 	}
-	c, err := startCoalescer(e)
+	reporter.Instance = validWord(reporter.Instance)
+	c := newCoalescer(e)
+	w, err := startWriter(e, c)
 	if err != nil {
 		return nil, err
 	}
-	return &Recorder{events: e, reporter: reporter, coalescer: c}, nil
+	return &Recorder{events: e, reporter: reporter, coalescer: c, writer: w}, nil
 }
 
 // Occurrence is one time that something happened.
 type Occurrence struct {
 	// Regarding is the object that it happened to, or a reference to it.
 	Regarding runtime.Object
-	// Related is a second object, or nil.
+	// Related is a second object, or nil. One whose kind the scheme does not know is left out.
 	Related runtime.Object
 	// Type is Normal or Warning.
 	Type string
 	// Reason and Action are short CamelCase words: why, and what was done or tried.
 	Reason, Action string
-	// Note is for people. It is cut to 1,024 bytes.
+	// Note is for people. It is cut to 1,024 bytes. Here and in the other texts,
+	// bytes that are not UTF-8 are replaced by U+FFFD.
 	Note        string
 	Annotations map[string]string
 }
 
 // Record stores an occurrence and returns once it is durable, or with the
-// reason why it is not. Each call is a write.
+// reason why it is not. Each call is a write, and one that fails is not tried
+// again. After [store.ErrUnknownOutcome] the occurrence may have been counted.
 func (r *Recorder) Record(ctx context.Context, o Occurrence) error {
 	inc, err := r.increment(o, false)
 	if err != nil {
 		return err
 	}
-	return r.coalescer.writeNow(ctx, inc)
+	if r.coalescer.isClosed() {
+		return errRecorderClosed
+	}
+	_, err = r.events.transact(ctx, func(txn *countTxn) error {
+		_, err := r.events.applyIncrements(txn, inc)
+		return err
+	})
+	return err
 }
 
 // Eventf counts an occurrence.
@@ -104,14 +123,17 @@ func (r *Recorder) AnnotatedEventf(regarding, related runtime.Object, annotation
 }
 
 // Flush returns once every occurrence counted before the call is durable. It
-// fails if any has been dropped since the last flush.
+// fails if any has been dropped since the last flush. It also fails when ctx ends
+// or a write fails, in an outage after one time-out; those counts are kept, and retried.
 func (r *Recorder) Flush(ctx context.Context) error {
 	return r.coalescer.flush(ctx)
 }
 
-// Close flushes and stops the recorder. Later occurrences are dropped.
+// Close flushes and stops the recorder. In an outage it gives up after one
+// time-out. What it could not store is dropped, and so are later occurrences.
 func (r *Recorder) Close() error {
-	return r.coalescer.close()
+	r.writer.close()
+	return r.coalescer.flush(context.Background()) // nothing is pending, so this only returns what was dropped
 }
 
 // Legacy returns the recorder as an EventRecorder of client-go's tools/record.
@@ -138,11 +160,12 @@ func (l legacyRecorder) AnnotatedEventf(object runtime.Object, annotations map[s
 
 func (r *Recorder) count(o Occurrence, legacy bool) {
 	inc, err := r.increment(o, legacy)
+	if err == nil {
+		err = r.coalescer.add(inc)
+	}
 	if err != nil {
 		r.coalescer.drop(1, o.Reason, err)
-		return
 	}
-	r.coalescer.add(inc)
 }
 
 // increment returns the occurrence as an increment of one.
@@ -174,17 +197,17 @@ func (r *Recorder) event(o Occurrence) (*corev1.Event, error) {
 		return nil, err
 	}
 	related, err := r.reference(o.Related)
-	if err != nil {
-		return nil, err
+	if err != nil && !r.warnedOfRelated.Swap(true) { // the occurrence still counts, as with client-go's recorder
+		r.events.tasks.Reporter().Warn("Events are stored without a related object of unknown kind; add it to the reporter's Scheme", err)
 	}
 	return &corev1.Event{
-		ObjectMeta:          metav1.ObjectMeta{Namespace: cmp.Or(subject.Namespace, metav1.NamespaceDefault), Annotations: o.Annotations},
+		ObjectMeta:          metav1.ObjectMeta{Namespace: cmp.Or(subject.Namespace, metav1.NamespaceDefault), Annotations: validValues(o.Annotations)},
 		InvolvedObject:      *subject,
 		Related:             related,
 		Type:                o.Type,
-		Reason:              o.Reason,
-		Action:              o.Action,
-		Message:             o.Note,
+		Reason:              validWord(o.Reason),
+		Action:              validWord(o.Action),
+		Message:             validText(o.Note),
 		ReportingController: r.reporter.Controller,
 		ReportingInstance:   r.reporter.Instance,
 	}, nil
@@ -196,12 +219,4 @@ func (r *Recorder) reference(obj runtime.Object) (*corev1.ObjectReference, error
 		return nil, nil
 	}
 	return reference.GetReference(r.reporter.Scheme, obj)
-}
-
-// clip cuts text to so many bytes, between characters.
-func clip(text string, bytes int) string {
-	if len(text) <= bytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytes], "")
 }

@@ -2,6 +2,8 @@ package series
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +41,7 @@ func (e *Events) admitV1(event, old *corev1.Event) (*corev1.Event, error) {
 		event = e.withSeriesOfTwo(event)
 		problems = seriesProblems(event.Series)
 	}
-	problems = append(problems, commonProblems(event, anyName)...)
+	problems = slices.Concat(problems, commonProblems(event, anyName), finalizerProblems(event))
 	return e.admit(event, v1Kind, append(problems, immutableProblems(event, old)...))
 }
 
@@ -108,7 +110,7 @@ func lengthProblems(name, value string, limit int) field.ErrorList {
 }
 
 func v1CreateProblems(e *corev1.Event) field.ErrorList {
-	problems := seriesProblems(e.Series)
+	problems := append(finalizerProblems(e), seriesProblems(e.Series)...)
 	if e.EventTime.IsZero() {
 		problems = append(problems, field.Required(field.NewPath("eventTime"), ""))
 	}
@@ -122,6 +124,18 @@ func v1CreateProblems(e *corev1.Event) field.ErrorList {
 		{"source", e.Source == corev1.EventSource{}},
 	} {
 		problems = append(problems, f.problems("needs to be unset")...)
+	}
+	return problems
+}
+
+// finalizerProblems is a rule of events.k8s.io/v1 only.
+func finalizerProblems(e *corev1.Event) (problems field.ErrorList) {
+	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
+	for i, name := range e.Finalizers {
+		if !strings.Contains(name, "/") && !slices.Contains(standard, name) {
+			problems = append(problems, field.Invalid(field.NewPath("metadata", "finalizers").Index(i), name,
+				"name is neither a standard finalizer name nor is it fully qualified"))
+		}
 	}
 	return problems
 }
