@@ -22,10 +22,14 @@ import (
 //
 // An Event stays after its source has deleted it, for config.TTL from its last
 // change and within config.Budget. Repeats from one source are folded, and each
-// occurrence is counted once. Here TTL is 30 days by default, and FoldInterval a minute.
+// occurrence is counted once. Here TTL is 30 days by default, FoldInterval a minute,
+// and Key is [series.KeyWithNote], so that each note is kept with its own count and times.
 func NewEventArchive(db *store.DB, config series.Config) (*Mirror[*corev1.Event], *series.Events, error) {
 	config.TTL, config.FoldInterval = cmp.Or(config.TTL, defaultTTL), cmp.Or(config.FoldInterval, time.Minute)
-	// Series begins at once to fold and evict, which it must not do to another mirror's Events.
+	if config.Key == nil {
+		config.Key = series.KeyWithNote
+	}
+	// The mode is checked before series.New, which starts to fold and evict: that must not touch another mirror's Events.
 	stored, err := store.NewCollection(db, store.Resource[*corev1.Event]{APIVersion: "v1", Name: "events", KeyPrefix: config.KeyPrefix})
 	if err != nil {
 		return nil, nil, err
@@ -82,7 +86,7 @@ func parseReceipt(key string, value []byte) (r receipt, err error) {
 }
 
 func (a eventArchive) transact(ctx context.Context, source string, fn func(*store.Tx, writer[*corev1.Event]) error) error {
-	return a.events.Import(ctx, func(tx *store.Tx, put func(*corev1.Event) error) error {
+	return a.events.Archive(ctx, func(tx *store.Tx, put func(*corev1.Event) error) error {
 		return fn(tx, eventWriter{source, receiptsPrefix(a.prefix, source), access.TxMetadata(tx), put})
 	})
 }

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
@@ -160,7 +162,7 @@ func TestARelistBringsBackNoFoldedOrEvictedEvent(t *testing.T) {
 // Reporters count on under a few names, whose Events expire and are created again,
 // while two mirrors take turns, relist and fold.
 func TestEventCountsStayExactUnderChurn(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(tier.Pick(1, 4, 100)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				random, db, config := rand.New(rand.NewPCG(seed, 0)), openDB(t), series.Config{FoldInterval: 20 * time.Second}
@@ -220,5 +222,74 @@ func TestAnArchiveLeavesAPlainMirrorOfEventsAlone(t *testing.T) {
 		pass(2 * time.Minute)
 		assert.Equal(t, map[string][]int32{"east": {2}}, counts(t, events))
 		assert.Len(t, all(t, plain, metav1.ListOptions{}), 2)
+	})
+}
+
+func withNote(note string, e *corev1.Event) *corev1.Event {
+	e.Message = note
+	return e
+}
+
+// noteRows describes the timeline by note, count and last time.
+func noteRows(t *testing.T, events *series.Events) (rows []string) {
+	t.Helper()
+	timeline, err := events.Timeline(t.Context(), series.Query{})
+	require.NoError(t, err)
+	for _, e := range timeline {
+		rows = append(rows, fmt.Sprintf("%s x%d %s", e.Message, series.Count(e), series.LastSeen(e).UTC().Format(time.TimeOnly)))
+	}
+	return rows
+}
+
+func TestAnArchiveFoldsOnlyTheSameNote(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		east := newCluster(t, "east")
+		east.report(withNote("no nodes", newerStyle(event("a", 0, 2))))
+		east.report(withNote("too many pods", newerStyle(event("b", 120, 3))))
+		east.report(withNote("too many pods", newerStyle(event("c", 180, 2))))
+		_, events := newEventArchive(t, openDB(t), series.Config{}, east.source())
+		pass(2 * time.Minute)
+		assert.Equal(t, []string{"no nodes x2 12:00:02", "too many pods x5 12:03:02"}, noteRows(t, events))
+	})
+}
+
+func TestAnArchiveKeepsEachMessageOfAPatchedEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		east := newCluster(t, "east")
+		east.report(withNote("A", event("survivor", 0, 1)))
+		east.report(withNote("A", event("folded", 10, 2)))
+		_, events := newEventArchive(t, openDB(t), series.Config{}, east.source())
+		pass(2 * time.Minute)
+
+		east.report(withNote("B", event("survivor", 0, 2)))
+		east.report(withNote("C", event("folded", 10, 3)))
+		settle()
+		assert.Equal(t, []string{"B x1 12:00:02", "A x3 12:00:12", "C x1 12:00:13"}, noteRows(t, events))
+
+		east.forget("folded")
+		east.report(withNote("D", event("folded", 10, 4)))
+		pass(2 * time.Minute)
+		assert.Equal(t, []string{"B x1 12:00:02", "A x3 12:00:12", "C x1 12:00:13", "D x1 12:00:14"}, noteRows(t, events), "its reporter created it again")
+	})
+}
+
+func TestAnArchiveThatFoldedNotesTogetherGoesOnTruthfully(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		east, dir := newCluster(t, "east"), t.TempDir()
+		storetest.CleanupDir(t, dir)
+		archiveFor := func(config series.Config) []string {
+			db, err := store.Open(dir)
+			require.NoError(t, err)
+			defer func() { require.NoError(t, db.Close()) }()
+			_, events := newEventArchive(t, db, config, east.source())
+			pass(2 * time.Minute)
+			return noteRows(t, events)
+		}
+		east.report(withNote("no nodes", newerStyle(event("a", 0, 2))))
+		east.report(withNote("too many pods", newerStyle(event("b", 120, 3))))
+		require.Equal(t, []string{"no nodes x5 12:02:03"}, archiveFor(series.Config{Key: series.DefaultKey}))
+
+		east.report(withNote("too many pods", newerStyle(event("b", 120, 5))))
+		assert.Equal(t, []string{"no nodes x5 12:02:03", "too many pods x2 12:02:05"}, archiveFor(series.Config{}))
 	})
 }

@@ -33,6 +33,15 @@ func DefaultKey(e *corev1.Event) string {
 	return string(key)
 }
 
+// KeyWithNote is [DefaultKey] with the note, so that each note is a series of its
+// own. It suits Events that are kept to be read later: folding by it loses no note.
+func KeyWithNote(e *corev1.Event) string {
+	if e == nil {
+		return ""
+	}
+	return string(appendParts([]byte(DefaultKey(e)), e.Message))
+}
+
 func appendReference(key []byte, r *corev1.ObjectReference) []byte {
 	if r == nil {
 		r = &corev1.ObjectReference{}

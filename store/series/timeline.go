@@ -29,6 +29,15 @@ type Query struct {
 	Limit int
 }
 
+// FirstSeen is [LastSeen] for the first occurrence: the earliest of an Event's times.
+func FirstSeen(e *corev1.Event) time.Time {
+	if e == nil {
+		return time.Time{}
+	}
+	first, _ := span(e)
+	return first
+}
+
 // Timeline returns Events in the order of [LastSeen], oldest first, and by
 // namespace and name where that is the same.
 func (e *Events) Timeline(ctx context.Context, q Query) ([]*corev1.Event, error) {
