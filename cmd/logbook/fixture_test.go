@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -86,7 +87,14 @@ func build(t *testing.T, fill func(*store.DB), options ...store.Option) (dir str
 	db := must(store.Open(dir, options...))
 	fill(db)
 	require.NoError(t, db.Close())
+	checkAtCleanup(t, dir)
 	return dir
+}
+
+// checkAtCleanup makes every test that writes to dir a test for corruption too.
+func checkAtCleanup(t *testing.T, dir string) {
+	t.Helper()
+	t.Cleanup(func() { assert.NoError(t, store.Check(context.Background(), dir), "the integrity of the files") })
 }
 
 func named(namespace, name string) metav1.ObjectMeta {

@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/dynamic"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -24,8 +27,8 @@ func foldCommand(c *console) *cobra.Command {
 		Use:   "fold DIR",
 		Short: "Merge the Events that are one series",
 		Long: `Merge the Events that differ only in name, count and time into the earliest of
-them, which gets the sum of their counts. It uses the default rule for what is
-one series, so leave folding to a program that has its own.`,
+them, which gets the sum of their counts. Events with different notes stay apart.
+If your program has its own rule for what is one series, leave folding to it.`,
 		Example: "  logbook fold ./data",
 		Args:    arguments(1, 1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return f.fold(cmd.Context(), args[0]) },
@@ -39,7 +42,7 @@ func (f *foldOptions) fold(ctx context.Context, dir string) error {
 	if f.ttl < 0 {
 		return usagef("--ttl must be positive")
 	}
-	config := series.Config{Budget: math.MaxInt64} // so that it evicts nothing
+	config := series.Config{Key: series.KeyWithNote, Budget: math.MaxInt64} // a budget that evicts nothing
 	err := f.read(dir, func(db *store.DB) error {
 		r, err := findEvents(ctx, db)
 		if err != nil {
@@ -66,4 +69,18 @@ func (f *foldOptions) fold(ctx context.Context, dir string) error {
 		}
 		return err
 	})
+}
+
+// findEvents returns the resource that package series can open.
+func findEvents(ctx context.Context, db *store.DB) (dynamic.Resource, error) {
+	switch r, err := dynamic.Find(ctx, db, "events"); {
+	case err != nil:
+		return r, err
+	case r.Encrypted:
+		return r, errors.New("the Events are encrypted, so only the apiserver that has their keys can read them")
+	case r.Group != "":
+		return r, fmt.Errorf(`the database has no core/v1 Events; "logbook get" shows its %v`, r)
+	default:
+		return r, nil
+	}
 }

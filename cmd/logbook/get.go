@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -47,11 +47,11 @@ would to kubectl; "logbook stats DIR" lists them.`,
 func (g *getOptions) get(ctx context.Context, db *store.DB, args []string) error {
 	q := g.selection.query(args)
 	q.At = g.at
-	namespaced, err := anyNamespaced(ctx, db, q.Resources)
+	shape, err := shapeOf(ctx, db, q.Resources)
 	if err != nil {
 		return err
 	}
-	if !namespaced {
+	if !shape.namespaced {
 		q.Namespace = ""
 	}
 	objects := dynamic.Objects(ctx, db, q)
@@ -59,9 +59,9 @@ func (g *getOptions) get(ctx context.Context, db *store.DB, args []string) error
 		objects = atLeastOne(objects, notFound(q))
 	}
 
-	switch isOneObject := q.Name != "" && len(q.Resources) == 1 && (q.Namespace != "" || !namespaced); {
+	switch isOneObject := q.Name != "" && !shape.several && (q.Namespace != "" || !shape.namespaced); {
 	case g.format == asText:
-		return g.printTable(objects, q, namespaced && q.Namespace == "")
+		return g.printTable(objects, q, shape)
 	case g.format == asNames:
 		return forEach(objects, func(obj *unstructured.Unstructured) error {
 			g.say("%s", qualifiedName(obj))
@@ -73,7 +73,8 @@ func (g *getOptions) get(ctx context.Context, db *store.DB, args []string) error
 	return printList(g.console, g.format, objectMaps(objects))
 }
 
-func (g *getOptions) printTable(objects iter.Seq2[*unstructured.Unstructured, error], q dynamic.Query, showNamespace bool) error {
+func (g *getOptions) printTable(objects iter.Seq2[*unstructured.Unstructured, error], q dynamic.Query, shape resourceShape) error {
+	showNamespace := shape.namespaced && q.Namespace == ""
 	shown := func(cells ...string) []string {
 		if showNamespace {
 			return cells
@@ -84,7 +85,7 @@ func (g *getOptions) printTable(objects iter.Seq2[*unstructured.Unstructured, er
 	progress := g.startProgress("Reading")
 	err := forEach(counting(objects, progress), func(obj *unstructured.Unstructured) error {
 		name := obj.GetName()
-		if len(q.Resources) > 1 {
+		if shape.several {
 			name = qualifiedName(obj)
 		}
 		rows = append(rows, shown(obj.GetNamespace(), name, obj.GetResourceVersion(), timeText(obj.GetCreationTimestamp().Time)))
@@ -98,16 +99,25 @@ func (g *getOptions) printTable(objects iter.Seq2[*unstructured.Unstructured, er
 	return err
 }
 
-func anyNamespaced(ctx context.Context, db *store.DB, names []string) (bool, error) {
-	var resources []dynamic.Resource
+// resourceShape is what the form of the output depends on.
+type resourceShape struct {
+	namespaced bool // at least one of the resources is
+	several    bool
+}
+
+func shapeOf(ctx context.Context, db *store.DB, names []string) (resourceShape, error) {
+	shape := resourceShape{several: len(names) > 1}
 	for _, name := range names {
-		r, err := dynamic.Find(ctx, db, name)
-		if err != nil {
-			return false, err
+		switch r, err := dynamic.Find(ctx, db, name); {
+		case apierrors.IsNotFound(err): // a category, or a mistake that the query will report
+			shape = resourceShape{namespaced: true, several: true}
+		case err != nil:
+			return shape, err
+		case !r.ClusterScoped:
+			shape.namespaced = true
 		}
-		resources = append(resources, r)
 	}
-	return slices.ContainsFunc(resources, func(r dynamic.Resource) bool { return !r.ClusterScoped }), nil
+	return shape, nil
 }
 
 func notFound(q dynamic.Query) error {

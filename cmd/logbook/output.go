@@ -21,6 +21,8 @@ const (
 	asJSONLines format = "jsonl"
 	asYAML      format = "yaml"
 	asNames     format = "name"
+	asWide      format = "wide"
+	asHTML      format = "html"
 )
 
 // formatFlag refuses other formats as the command line is parsed.

@@ -39,6 +39,9 @@ func TestStoredTextNeverControlsTheTerminal(t *testing.T) {
 			assert.NotContains(t, r.stdout, "\nforged")
 		}
 	}
+	for _, line := range []string{"events -A -o wide", "events -A -o html", "events -A --summary -o wide", "events -A --summary -o yaml"} {
+		assertPrintable(t, logbook(t, on(dir, line)...))
+	}
 	assertPrintable(t, logbook(t, "get", dir, "ev", "-A", "-o", "name"))
 	assert.Contains(t, try(t, "export", dir).stderr, "not UTF-8")
 

@@ -57,7 +57,8 @@ func TestInUse(t *testing.T) {
 }
 
 func TestDamage(t *testing.T) {
-	dir := fixture(t)
+	dir := filepath.Join(t.TempDir(), "damaged")
+	require.NoError(t, os.CopyFS(dir, os.DirFS(fixture(t))))
 	require.NoError(t, os.Remove(filepath.Join(dir, "journal-1")))
 	for _, args := range everySubcommand(t, dir) {
 		try(t, args...).failed(t, exitDamaged, "journal-1")

@@ -53,7 +53,7 @@ type selection struct {
 func (s *selection) addFlags(cmd *cobra.Command, defaultNamespace string) {
 	s.namespaces.addFlags(cmd, defaultNamespace)
 	cmd.Flags().StringVarP(&s.labels, "selector", "l", "", "a label selector, such as app=web,tier!=cache")
-	cmd.Flags().StringVar(&s.fields, "field-selector", "", "any fields by their paths, such as status.phase!=Running")
+	cmd.Flags().StringVar(&s.fields, "field-selector", "", "kubectl's fields, or any by their paths, such as status.phase!=Running")
 }
 
 // query takes "RESOURCE,... [NAME]" or "RESOURCE/NAME", or nothing.

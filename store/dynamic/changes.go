@@ -73,6 +73,7 @@ func History(ctx context.Context, db *store.DB, resource, namespace, name string
 
 // changeCursor reads the changes of one resource.
 type changeCursor struct {
+	part part
 	next mvcc.Change
 	pull func() (mvcc.Change, error, bool)
 }
@@ -93,7 +94,7 @@ func (s *search) changes(ctx context.Context, after int64, yield func(Change) bo
 		}
 		pull, stop := iter.Pull2(resource.Changes(ctx, p.scope, after, s.at))
 		defer stop()
-		cursor := &changeCursor{pull: pull}
+		cursor := &changeCursor{part: p, pull: pull}
 		if err := cursor.advance(); err != nil {
 			return err
 		}
@@ -109,7 +110,8 @@ func (s *search) changes(ctx context.Context, after int64, yield func(Change) bo
 		if err != nil {
 			return err
 		}
-		if picked := s.selects(change.Object) || change.Previous != nil && s.selects(change.Previous); picked && !yield(change) {
+		picked := s.selects(earliest.part, change.Object) || change.Previous != nil && s.selects(earliest.part, change.Previous)
+		if picked && !yield(change) {
 			return nil
 		}
 		if err := earliest.advance(); err != nil {

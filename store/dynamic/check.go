@@ -44,25 +44,13 @@ type checker struct {
 	errs []error
 }
 
-// checkResource decodes each version once: first those at the floor, then each later change.
 func (c *checker) checkResource(ctx context.Context, records objects.Records, r Resource) error {
-	resource, err := records.Resource(ctx, r.KeyPrefix)
-	if err != nil {
-		return err
-	}
-	scope, state := mvcc.Scope{Key: r.KeyPrefix}, records.State()
-	for stored, err := range records.Scan(ctx, scope, "", state.Floor, 0) {
+	for version, err := range keptVersions(ctx, records, r, mvcc.Scope{Key: r.KeyPrefix}, records.State().Head) {
 		if err != nil {
 			return err
 		}
-		c.checkVersion(r, stored)
-	}
-	for change, err := range resource.Changes(ctx, scope, state.Floor, state.Head) {
-		if err != nil {
-			return err
-		}
-		if !change.Deleted {
-			c.checkVersion(r, change.Record)
+		if !version.Deleted {
+			c.checkVersion(r, version.Record)
 		}
 	}
 	return nil

@@ -9,6 +9,9 @@
 //   - [History] gives the versions of one object;
 //   - [Open] gives an ordinary collection, to page, watch or write.
 //
+// [Events] tells what happened to an object and to what it owns. [Summarize]
+// counts those Events by reason, and [WriteEventsHTML] draws them on a web page.
+//
 // [Import] stores what [Read] finds in kubectl's files, all or nothing, and
 // [Export] writes such a file.
 //

@@ -63,3 +63,25 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+func ExampleEvents() {
+	const lastNight = `
+{apiVersion: v1, kind: Event, metadata: {name: a}, lastTimestamp: "2026-03-02T02:00:00Z", type: Normal,
+ involvedObject: {kind: ReplicaSet, namespace: default, name: web-1}, reason: SuccessfulCreate, message: "Created pod: web-1-x"}
+---
+{apiVersion: v1, kind: Event, metadata: {name: b}, lastTimestamp: "2026-03-02T02:30:00Z", type: Warning,
+ involvedObject: {kind: Pod, namespace: default, name: web-1-x}, reason: BackOff, count: 12}
+`
+	ctx := context.Background()
+	db := must(store.OpenMemory())
+	defer db.Close()
+	must(dynamic.Import(ctx, db, dynamic.Read("events.yaml", []byte(lastNight)), dynamic.ImportOptions{}))
+
+	events := must(dynamic.Events(ctx, db, dynamic.EventQuery{Namespace: "default", For: "rs/web-1", Owned: true}))
+	for _, s := range dynamic.Summarize(events) {
+		fmt.Println(s.Count, s.Reason, s.Subject.Kind, s.Subject.Name)
+	}
+	// Output:
+	// 12 BackOff Pod web-1-x
+	// 1 SuccessfulCreate ReplicaSet web-1
+}

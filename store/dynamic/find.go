@@ -4,22 +4,23 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/kube/etcdkeys"
 )
 
 // Find returns the resource that has a name, in any case: its plural, singular,
 // kind or short name, alone or with ".group" or ".version.group", or its key
-// prefix. It is a 404 if there is none.
+// prefix. The names in a stored CRD count. It is a 404 if there is none.
 //
-// If several have the name, the core group goes first, and then the default key
-// prefix. If that leaves several it is a 400.
+// If several have the name, the core group goes first, then the other built-in
+// kinds, and then the default key prefix. If that leaves several it is a 400.
 func Find(ctx context.Context, db *store.DB, name string) (Resource, error) {
 	d, err := inspect(ctx, db)
 	if err != nil {
@@ -33,36 +34,43 @@ func Find(ctx context.Context, db *store.DB, name string) (Resource, error) {
 	return r, err
 }
 
-// NamesOf returns, in lower case, what kubectl calls a kind: its plural, singular
-// and short names. The plural of a kind that is not built in is a guess.
-func NamesOf(kind schema.GroupKind) []string {
-	return namesIn(namesOrGuess(kind))
-}
-
-func namesIn(r metav1.APIResource) []string {
-	return append([]string{r.Name, r.SingularName}, r.ShortNames...)
-}
-
 func (d *database) find(ctx context.Context, name string) (Resource, error) {
-	matches := d.matching(func(r Resource) bool {
-		return r.KeyPrefix == name || r.answersTo(name, []string{r.Name, strings.ToLower(r.Kind)})
-	})
+	matches := d.matching(func(r Resource) bool { return r.KeyPrefix == name })
 	if len(matches) == 0 {
-		defined, err := d.definitions(ctx)
+		matches = withName(name, d.resources, func(r Resource) []string { return []string{r.Name, strings.ToLower(r.Kind)} })
+	}
+	if len(matches) == 0 {
+		crds, err := d.storedCRDs(ctx)
 		if err != nil {
 			return Resource{}, err
 		}
-		matches = d.matching(func(r Resource) bool {
-			if definition, ok := defined[r.groupKind()]; ok {
-				return r.answersTo(name, namesIn(definition.APIResource))
-			}
-			return r.answersTo(name, NamesOf(r.groupKind()))
-		})
+		matches = withName(name, d.resources, func(r Resource) []string { return append(namesWith(crds, r.groupKind()), r.nameOnEtcd()) })
 	}
 	if len(matches) == 0 {
 		return Resource{}, d.noResource(name)
 	}
 	return choose(name, matches)
+}
+
+// findAll is find for a name that may also be a category.
+func (d *database) findAll(ctx context.Context, name string) ([]Resource, error) {
+	r, findErr := d.find(ctx, name)
+	if !apierrors.IsNotFound(findErr) {
+		return []Resource{r}, findErr
+	}
+	members, exists, err := d.inCategory(ctx, name)
+	if err == nil && !exists {
+		return nil, findErr
+	}
+	return members, err
+}
+
+// nameOnEtcd is what kube-apiserver calls r in its keys, such as "minions", if r came from there.
+func (r Resource) nameOnEtcd() string {
+	if last := path.Base(r.KeyPrefix); etcdkeys.Plural(last, r.Kind) == r.Name {
+		return last
+	}
+	return r.Name
 }
 
 func (d *database) matching(match func(Resource) bool) []Resource {
@@ -73,21 +81,11 @@ func filter(resources []Resource, keep func(Resource) bool) []Resource {
 	return slices.DeleteFunc(slices.Clone(resources), func(r Resource) bool { return !keep(r) })
 }
 
-func (r Resource) answersTo(name string, names []string) bool {
-	bare, qualifier, qualified := strings.Cut(strings.ToLower(name), ".")
-	version, group, _ := strings.Cut(qualifier, ".")
-	versionFits := version == r.Version || r.Version == "" && isVersion(version)
-	return slices.Contains(names, bare) && (!qualified || qualifier == r.Group || versionFits && group == r.Group)
-}
-
-func isVersion(s string) bool {
-	return len(s) > 1 && s[0] == 'v' && '1' <= s[1] && s[1] <= '9'
-}
-
 // choose picks one of the resources that have a name.
 func choose(name string, matches []Resource) (Resource, error) {
 	for _, isPreferred := range []func(Resource) bool{
 		func(r Resource) bool { return r.Group == "" },
+		func(r Resource) bool { return isBuiltin(r.groupKind()) },
 		func(r Resource) bool { return r.KeyPrefix == r.defaultPrefix() },
 	} {
 		if preferred := filter(matches, isPreferred); len(preferred) > 0 {
@@ -109,8 +107,11 @@ func (d *database) noResource(name string) error {
 	for i, r := range d.resources {
 		names = append(names[:i], r.String())
 	}
+	return notFound("the database has no resource %.256q; it has %s", name, strings.Join(names, ", "))
+}
+
+func notFound(format string, args ...any) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-		Message: fmt.Sprintf("the database has no resource %q; it has %s", name, strings.Join(names, ", ")),
+		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: fmt.Sprintf(format, args...),
 	}}
 }

@@ -1,6 +1,7 @@
 package dynamic_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -98,4 +99,42 @@ func TestNoDatabase(t *testing.T) {
 			assert.Regexp(t, "a DB from|is closed", err)
 		}
 	}
+}
+
+func TestNamesAsKubectlResolvesThem(t *testing.T) {
+	db := open(t)
+	load(t, db, saved+"---"+gadgetDefinition+"---"+gadgets)
+	for prefix, d := range map[string]catalogue.Description{
+		"/registry/example.com/deployments/":       {Group: "example.com", Resource: "deployments", Kind: "Deployment"},
+		"/registry/storage.k8s.io/storageclasses/": {Group: "storage.k8s.io", Resource: "storageclasses", Kind: "StorageClass"},
+	} {
+		plant(t, db, prefix, d, nil)
+	}
+	for name, want := range map[string]string{
+		"deployments": "deployments.apps", "deployments.example": "deployments.example.com",
+		"sc.storage": "storageclasses.storage.k8s.io", "gd": "gadgets.example.com", "gd.example.com": "gadgets.example.com",
+	} {
+		assert.Equal(t, want, must(dynamic.Find(t.Context(), db, name)).String(), name)
+	}
+
+	for category, want := range map[string][]string{
+		"all": {"prod/web"}, "toys": {"default/g", "default/plain"}, "api-extensions": {"/gadgets.example.com"},
+	} {
+		assert.Equal(t, want, names(t, db, dynamic.Query{Resources: []string{category}}), category)
+	}
+}
+
+// An import from etcd used to name each resource after the last segment of its keys.
+func TestResourcesNamedAfterTheirKeysGetTheirRealNames(t *testing.T) {
+	db := open(t)
+	plant(t, db, "/registry/minions/", catalogue.Description{Resource: "minions", Kind: "Node"},
+		map[string]string{"n1": `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n1"}}`})
+	plant(t, db, "/registry/services/specs/", catalogue.Description{Resource: "specs", Kind: "Service", Namespaced: true}, nil)
+
+	assert.Equal(t, "[nodes services]", fmt.Sprint(must(dynamic.Resources(t.Context(), db))))
+	for _, name := range []string{"nodes", "no", "minions"} {
+		assert.Equal(t, []string{"/n1"}, names(t, db, dynamic.Query{Resources: []string{name}}), name)
+	}
+	_, err := must(dynamic.Open(t.Context(), db, "nodes")).Get(t.Context(), "", "n2")
+	assert.EqualError(t, err, `nodes "n2" not found`)
 }

@@ -27,7 +27,7 @@ func Objects(ctx context.Context, db *store.DB, q Query) iter.Seq2[*unstructured
 					return err
 				}
 				obj, err := objectIn(stored)
-				if err != nil || s.selects(obj) && !yield(obj) {
+				if err != nil || s.selects(p, obj) && !yield(obj) {
 					return err
 				}
 			}

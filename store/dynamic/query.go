@@ -4,17 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/kube/selectors"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
@@ -22,7 +20,8 @@ import (
 
 // Query picks objects. Whatever is left empty picks all.
 type Query struct {
-	// Resources are names that [Find] takes. It is an error if one is encrypted.
+	// Resources are names that [Find] takes, or categories such as "all". It is an
+	// error if one is encrypted.
 	Resources []string
 	// Namespace does not apply to the cluster-scoped resources that are named,
 	// and leaves out those that are not.
@@ -30,8 +29,10 @@ type Query struct {
 	Name      string
 
 	LabelSelector string
-	// FieldSelector can name any field by its path, as in "spec.nodeName=n1". An
-	// absent field equals "", "0" and "false".
+	// FieldSelector takes the fields that kube-apiserver does, with their meaning
+	// there, and any other by its path, as in "spec.replicas=2". Such a field, when
+	// absent, equals "" and the zero of its type. It is a 400 if none of the
+	// resources has the field.
 	FieldSelector string
 
 	// At is the version of the database to read. The default is the newest.
@@ -44,13 +45,13 @@ type search struct {
 	parts   []part
 	at      int64
 	byLabel labels.Selector
-	byField fields.Requirements
 }
 
 // part is what a search covers of one resource.
 type part struct {
 	Resource
 	scope mvcc.Scope
+	terms []fieldTerm
 }
 
 func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
@@ -58,18 +59,19 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &search{records: d.records}
-	if s.at, err = s.revision(q.At, d.records.State().Head); err != nil {
+	byLabel, err := selectors.ParseLabels(q.LabelSelector)
+	if err != nil {
 		return nil, err
 	}
-	if s.byLabel, err = labels.Parse(q.LabelSelector); err != nil {
-		return nil, badRequest("invalid label selector %q: %v", q.LabelSelector, err)
-	}
-	byField, err := fields.ParseSelector(q.FieldSelector)
+	byField, err := selectors.ParseFields(q.FieldSelector)
 	if err != nil {
-		return nil, badRequest("invalid field selector %q: write each term as field=value or field!=value", q.FieldSelector)
+		return nil, err
 	}
-	s.byField = byField.Requirements()
+	s := &search{records: d.records, byLabel: byLabel}
+	s.at, err = s.revision(q.At, d.records.State().Head)
+	if err != nil {
+		return nil, err
+	}
 
 	resources, err := q.resources(ctx, d)
 	if err != nil {
@@ -80,7 +82,12 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.parts = append(s.parts, part{r, scope})
+		s.parts = append(s.parts, part{Resource: r, scope: scope})
+	}
+	for _, required := range byField.Requirements() {
+		if err := s.addFieldTerm(ctx, d, required); err != nil {
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -90,13 +97,11 @@ func (q Query) resources(ctx context.Context, d *database) (named []Resource, er
 		return d.matching(func(r Resource) bool { return q.Namespace == "" || !r.ClusterScoped }), nil
 	}
 	for _, name := range q.Resources {
-		r, err := d.find(ctx, name)
+		found, err := d.findAll(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(named, r) {
-			named = append(named, r)
-		}
+		named = append(named, filter(found, func(r Resource) bool { return !slices.Contains(named, r) })...)
 	}
 	return named, nil
 }
@@ -134,21 +139,13 @@ func (s *search) revision(version string, otherwise int64) (int64, error) {
 	}
 }
 
-func (s *search) selects(obj *unstructured.Unstructured) bool {
-	for _, term := range s.byField {
-		if hasField(obj, term.Field, term.Value) == (term.Operator == selection.NotEquals) {
+func (s *search) selects(p part, obj *unstructured.Unstructured) bool {
+	for _, term := range p.terms {
+		if !term.matches(obj) {
 			return false
 		}
 	}
 	return s.byLabel.Empty() || s.byLabel.Matches(labels.Set(obj.GetLabels()))
-}
-
-func hasField(obj *unstructured.Unstructured, path, want string) bool {
-	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, strings.Split(path, ".")...)
-	if value == nil { // typed objects leave out their zero values
-		return want == "" || want == "0" || want == "false"
-	}
-	return fmt.Sprint(value) == want
 }
 
 func badRequest(format string, args ...any) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/kube/etcdkeys"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
@@ -71,6 +72,7 @@ type database struct {
 	tasks     objects.Tasks
 	records   objects.Records
 	resources []Resource // without the counts and TTL, which measure adds
+	crds      crdsByKind // nil until storedCRDs has read them
 }
 
 func inspect(ctx context.Context, db *store.DB) (*database, error) {
@@ -87,6 +89,9 @@ func inspect(ctx context.Context, db *store.DB) (*database, error) {
 	}
 	d := &database{store: s, tasks: s.Tasks(), records: s.Records()}
 	for prefix, entry := range described {
+		if entry.Version == "" { // an earlier import from etcd named each resource after its keys
+			entry.Resource = etcdkeys.Plural(entry.Resource, entry.Kind)
+		}
 		d.resources = append(d.resources, Resource{
 			Group: entry.Group, Version: entry.Version, Name: entry.Resource, Kind: entry.Kind,
 			ClusterScoped: !entry.Namespaced, Encrypted: entry.Encrypted, KeyPrefix: prefix,

@@ -10,11 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/kube/etcdkeys"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // describe makes a catalogue from what imported objects say of themselves, so that
-// they can be read before a server has opened them. It passes over those it cannot read.
+// they can be read before a server has opened them. It skips those it cannot read.
 // The records must be in order of key.
 func describe(records []*record.Record) (entries []record.Meta) {
 	var described string // the last prefix
@@ -29,7 +30,7 @@ func describe(records []*record.Record) (entries []record.Meta) {
 		}
 		described = prefix + "/"
 		entries = append(entries, catalogue.Entry(described, catalogue.Description{
-			Group: obj.GroupVersionKind().Group, Resource: path.Base(prefix), Kind: obj.Kind, Namespaced: obj.Namespace != "",
+			Group: obj.GroupVersionKind().Group, Resource: etcdkeys.Plural(path.Base(prefix), obj.Kind), Kind: obj.Kind, Namespaced: obj.Namespace != "",
 		}))
 	}
 	return entries

@@ -32,3 +32,20 @@ var shortNames = map[string][]string{
 	"storageclasses":             {"sc"},
 	"volumeattributesclasses":    {"vac"},
 }
+
+// categories are those of kube-apiserver's discovery, with their plurals.
+var categories = map[string][]string{
+	"all": {
+		"pods", "replicationcontrollers", "services", "daemonsets", "deployments", "replicasets", "statefulsets",
+		"horizontalpodautoscalers", "cronjobs", "jobs",
+	},
+	"api-extensions": {
+		"mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "mutatingwebhookconfigurations", "validatingadmissionpolicies",
+		"validatingadmissionpolicybindings", "validatingwebhookconfigurations", "customresourcedefinitions", "apiservices",
+	},
+}
+
+// PluralsIn returns the built-in resources of a category, such as "all". The caller must not alter them.
+func PluralsIn(category string) []string {
+	return categories[category]
+}
