@@ -92,6 +92,27 @@ func TestAClockThatWasAheadStopsNeitherCompactionNorExpiry(t *testing.T) {
 	}
 }
 
+func TestAClockThatWasBehindCostsNoObjectAndNoHistory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		clock := &faultyClock{}
+		f := &fixture{t: t, resource: eventResource(), options: []store.Option{store.WithClock(clock), store.WithRetention(time.Hour)}}
+		f.resource.TTL = 2 * time.Hour
+		f.open()
+		f.create("a")
+		f.update("a")
+		clock.ahead.Store(-int64(year))
+		time.Sleep(5 * time.Minute)
+		clock.ahead.Store(0)
+
+		time.Sleep(50 * time.Minute)
+		assert.Equal(t, "1", f.db.Stats().Floor.String())
+		time.Sleep(time.Hour)
+		assert.EqualValues(t, 1, f.db.Stats().Objects)
+		time.Sleep(6 * time.Minute)
+		assert.Zero(t, f.db.Stats().Objects)
+	})
+}
+
 func TestTimersRecoverWhenAnInjectedClockIsSetBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
@@ -176,15 +197,24 @@ func TestAPanicInACodecEndsOnlyTheCallThatMetIt(t *testing.T) {
 	assert.NoError(t, errorOf(events.List(t.Context(), "ns", options{})))
 }
 
-type panickingHandler struct {
+// callingHandler runs a function in place of logging a line.
+type callingHandler struct {
 	slog.Handler
+	call func()
 }
 
-func (panickingHandler) Handle(context.Context, slog.Record) error { panic("bad logger") }
+func (h callingHandler) Handle(context.Context, slog.Record) error {
+	h.call()
+	return nil
+}
+
+func onLog(call func()) store.Option {
+	return store.WithLogger(slog.New(callingHandler{slog.Default().Handler(), call}))
+}
 
 func TestAnIndexSurvivesAFailedDecodeAndReportsIt(t *testing.T) {
 	logged := &logLines{}
-	for _, logger := range []store.Option{logged.option(), store.WithLogger(slog.New(panickingHandler{slog.Default().Handler()}))} {
+	for _, logger := range []store.Option{logged.option(), onLog(func() { panic("bad logger") })} {
 		synctest.Test(t, func(t *testing.T) {
 			f := inMemory(t, logger, store.WithDecodedLimit(1))
 			f.create(numbered(100)...)
@@ -214,6 +244,26 @@ func TestAnIndexSurvivesAFailedDecodeAndReportsIt(t *testing.T) {
 		})
 	}
 	assert.Contains(t, logged.String(), "the key service is away")
+}
+
+func TestALoggerMayUseTheIndexThatItIsToldAbout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var f *fixture
+		var events *store.Collection[*corev1.Event]
+		listed := make(chan error, 1)
+		f = inMemory(t, onLog(sync.OnceFunc(func() {
+			f.create("logged")
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			listed <- errorOf(events.List(ctx, "other", options{FieldSelector: "reason=Any"}))
+		})))
+		events, faulty := withFaultyCodec(f)
+		require.NoError(t, errorOf(events.List(t.Context(), "ns", options{FieldSelector: "reason=Any"})))
+
+		faulty.fault.Store(new(func(*corev1.Event) error { return errors.New("the key service is away") }))
+		f.create("a")
+		assert.NoError(t, <-listed)
+	})
 }
 
 func allocatedBytes(work func()) int64 {

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -33,10 +34,12 @@ func sizedEvent(name string, bytes int) *corev1.Event {
 func TestHistoryGivesWayBeforeAWriteIsRefused(t *testing.T) {
 	onBoth(t, func(t *testing.T, f *fixture) {
 		const count, size = 8, 64 << 10
-		var writers sync.WaitGroup
 		for _, name := range numbered(count) {
 			_, err := f.events.Create(t.Context(), sizedEvent(name, size))
 			require.NoError(t, err)
+		}
+		var writers sync.WaitGroup
+		for _, name := range numbered(count) {
 			writers.Go(func() {
 				for range 25 {
 					_, err := f.events.Modify(t.Context(), "ns", name, func(e *corev1.Event) error { e.Count++; return nil })
@@ -167,6 +170,33 @@ func TestTheCostOfAContendedKeyDoesNotGrowWithItsWriters(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestASlowWriterIsNotStarvedByQuickOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := withSlowSync(t, eventResource())
+		f.create("a")
+		var quick sync.WaitGroup
+		var stop atomic.Bool
+		for range 5 {
+			quick.Go(func() {
+				for !stop.Load() {
+					f.update("a")
+				}
+			})
+		}
+		time.Sleep(time.Second) // by now they take turns, and expect each to be brief
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		_, err := f.events.Modify(ctx, "ns", "a", func(e *corev1.Event) error {
+			time.Sleep(time.Second)
+			e.Message = "slow"
+			return nil
+		})
+		assert.NoError(t, err)
+		stop.Store(true)
+		quick.Wait()
+	})
 }
 
 func TestAWriterThatStallsInItsTurnHoldsNobodyUp(t *testing.T) {

@@ -70,6 +70,7 @@ func Open(commitLog log.Log, config Config) (*Engine, error) {
 		index:     keyindex.New(),
 		meta:      keyindex.NewMetadata(),
 		resources: map[string]*Resource{},
+		evictors:  evictors{byPrefix: map[string]Evictor{}},
 		expirer:   expirer{sooner: notify.NewSignal()},
 		compactor: compactor{wake: notify.NewSignal(), running: make(chan struct{}, 1)},
 	}

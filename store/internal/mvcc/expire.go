@@ -115,12 +115,9 @@ func (e *Engine) overdue(now int64) (txn Txn, more bool) {
 	const maxKeyBytes = 256 << 10 // with maxGroupOps deletions, any log has room for that
 	txn = Txn{skipChanged: true, urgent: true}
 	keyBytes := 0
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	for r, expiry := range e.index.Expiring() {
-		if expiry > now {
-			break
-		}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for r := range e.index.Overdue(now) {
 		keyBytes += len(r.Key)
 		if len(txn.Ops) == maxGroupOps || keyBytes > maxKeyBytes {
 			return txn, true

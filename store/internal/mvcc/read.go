@@ -3,6 +3,7 @@ package mvcc
 import (
 	"context"
 	"iter"
+	"math"
 	"runtime"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
@@ -67,6 +68,29 @@ func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64,
 			}
 			if more && size == chunkKeys {
 				runtime.Gosched() // or a writer could wait out this goroutine's time slice at each step
+			}
+		}
+	}
+}
+
+// ScanLive yields, in key order, the records in scope, each as it is when the scan comes to it.
+// That is no snapshot, so compaction cannot overtake it. A caller who then applies the changes
+// made since the scan began has the exact state.
+func (e *Engine) ScanLive(ctx context.Context, scope Scope) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		for from, more := "", true; more; runtime.Gosched() {
+			if err := e.tasks.CheckOpen(ctx); err != nil {
+				yield(nil, err)
+				return
+			}
+			live := chunk{rev: math.MaxInt64}
+			e.mu.RLock()
+			from, more = e.walkWhile(scope, from, chunkKeys, live.add)
+			e.mu.RUnlock()
+			for _, r := range live.records {
+				if !yield(r, nil) {
+					return
+				}
 			}
 		}
 	}

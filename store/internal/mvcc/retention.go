@@ -71,8 +71,8 @@ func (e *Engine) freeInBackground(ctx context.Context) {
 	}
 }
 
-// backdateFutureChanges undoes the effect of a wrong clock. It visits all history
-// with writers held up, so it lets pass the small differences between replicas' clocks.
+// backdateFutureChanges undoes the effect of a wrong clock. It visits every deadline
+// with writers held up, so it ignores the small differences between replicas' clocks.
 func (e *Engine) backdateFutureChanges() {
 	const tolerance = time.Minute
 	e.mu.RLock()
@@ -111,9 +111,9 @@ func threeQuarters(n int64) int64 {
 
 // compactDue frees the history that is too old or too much, with room reserved for a write.
 func (e *Engine) compactDue(ctx context.Context, reserved int64) error {
-	cutoff := e.tasks.Now().Add(-e.config.Retention).UnixMicro()
+	now := e.tasks.Now()
 	for {
-		floor, due := e.floorDue(cutoff, reserved)
+		floor, due := e.floorDue(now, reserved)
 		if !due {
 			return nil
 		}
@@ -124,7 +124,7 @@ func (e *Engine) compactDue(ctx context.Context, reserved int64) error {
 }
 
 // floorDue returns the floor to compact to, and whether that would free anything.
-func (e *Engine) floorDue(cutoff, reserved int64) (floor int64, due bool) {
+func (e *Engine) floorDue(now time.Time, reserved int64) (floor int64, due bool) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	limits := e.historyLimits(reserved)
@@ -132,7 +132,8 @@ func (e *Engine) floorDue(cutoff, reserved int64) (floor int64, due bool) {
 		limits = historyLimits{threeQuarters(limits.bytes), threeQuarters(limits.footprint)}
 	}
 	fits := func(left keyindex.Totals) bool { return e.historyFits(left, limits) }
-	floor = max(e.index.FloorFor(cutoff, fits, maxChangesPerRound), e.state.Floor)
+	cutoff := now.Add(-e.config.Retention)
+	floor = max(e.index.FloorFor(now.UnixMicro(), cutoff.UnixMicro(), fits, maxChangesPerRound), e.state.Floor)
 	_, changes := e.index.Garbage(floor, 1)
 	return floor, changes > 0
 }

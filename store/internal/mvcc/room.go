@@ -3,6 +3,8 @@ package mvcc
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
@@ -18,15 +20,25 @@ type Evictor interface {
 }
 
 type evictors struct {
-	mu  sync.Mutex
-	all []Evictor
+	mu       sync.Mutex
+	byPrefix map[string]Evictor
 }
 
-// AddEvictor offers an evictor for as long as the engine is open.
-func (e *Engine) AddEvictor(evictor Evictor) {
+// SetEvictor offers an evictor of the objects at prefix. It replaces any earlier
+// one, as two would promise the same room twice.
+func (e *Engine) SetEvictor(prefix string, evictor Evictor) {
 	e.evictors.mu.Lock()
 	defer e.evictors.mu.Unlock()
-	e.evictors.all = append(e.evictors.all, evictor)
+	e.evictors.byPrefix[prefix] = evictor
+}
+
+func (es *evictors) inOrder() (all []Evictor) {
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	for _, prefix := range slices.Sorted(maps.Keys(es.byPrefix)) {
+		all = append(all, es.byPrefix[prefix])
+	}
+	return all
 }
 
 // errOverSizeLimit is the committer's answer to a write that does not fit as things are.
@@ -55,6 +67,9 @@ func (e *Engine) shortfall(needed int64) int64 {
 // past their TTL, then those of the evictors, then history. If that would not be
 // enough it evicts and compacts nothing, and fails with a 507.
 func (e *Engine) makeRoom(ctx context.Context, needed int64) error {
+	if err := e.CatchUp(ctx); err != nil { // another replica may have made room
+		return err
+	}
 	for more := true; more && e.shortfall(needed) > 0; {
 		var txn Txn
 		txn, more = e.overdue(e.tasks.Now().UnixMicro())
@@ -75,9 +90,7 @@ func (e *Engine) evict(ctx context.Context, needed int64) error {
 	if e.shortfall(needed) <= 0 {
 		return nil
 	}
-	e.evictors.mu.Lock()
-	all := e.evictors.all
-	e.evictors.mu.Unlock()
+	all := e.evictors.inOrder()
 
 	// The shortfall is taken second, or what another writer evicts meanwhile would seem to be missing.
 	var evictable int64

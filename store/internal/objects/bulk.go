@@ -31,7 +31,7 @@ func (s *Store) DeleteVersions(ctx context.Context, versions []Version) error {
 	return err
 }
 
-// AddEvictor lets a write that finds the database full make room through evictor.
-func (s *Store) AddEvictor(evictor mvcc.Evictor) {
-	s.engine.AddEvictor(evictor)
+// SetEvictor lets a write that finds the database full make room among the objects at prefix.
+func (s *Store) SetEvictor(prefix string, evictor mvcc.Evictor) {
+	s.engine.SetEvictor(prefix, evictor)
 }

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -29,23 +30,31 @@ type contention struct {
 }
 
 type turnQueue struct {
-	writers int          // waiting or in their turn; guarded by contention.mu
-	wait    atomic.Int64 // how long a turn is waited for, as a time.Duration
+	writers int // waiting or in their turn; guarded by contention.mu
+	// usualWait is the turnWait of writers who have not timed an attempt of their own, as a time.Duration.
+	usualWait atomic.Int64
 
 	// front is held by the writer who is next. Go serves the others in order of arrival.
 	front    chan struct{}
-	lastTurn chan struct{} // closed when the latest turn ends; guarded by front
+	lastTurn *turn // guarded by front
+}
+
+type turn struct {
+	wait      time.Duration // how long the next writer waits for it to end
+	ended     chan struct{}
+	overtaken atomic.Bool // the next writer has stopped waiting
 }
 
 // contender is one writer, through all its attempts.
 type contender struct {
 	contention *contention
 	conflicts  int
-	began      time.Time // of this attempt; set only once there has been a conflict
+	began      time.Time     // of this attempt; zero for a first attempt that had no turn
+	turnWait   time.Duration // what its attempts need; 0 until one has been timed
 
 	key   string
-	queue *turnQueue    // nil unless it has joined that of key
-	turn  chan struct{} // nil until its turn has come
+	queue *turnQueue // nil unless it has joined that of key
+	turn  *turn      // nil until its turn has come
 }
 
 // awaitTurnIfContended is called before key is read. It reports whether it waited.
@@ -59,18 +68,20 @@ func (c *contender) awaitTurnIfContended(ctx context.Context, key string) (waite
 // conflicted is called after an attempt has lost on key, and returns when the next may start.
 func (c *contender) conflicted(ctx context.Context, key string) error {
 	c.conflicts++
-	if c.conflicts < conflictsBeforeTurns {
-		c.began = time.Now()
+	if !c.began.IsZero() {
+		c.turnWait = min(max(4*time.Since(c.began), minTurnWait), maxTurnWait)
+	}
+	c.began = time.Now()
+	if c.queue == nil && c.conflicts < conflictsBeforeTurns {
 		return nil
 	}
 	if c.key != key {
 		c.leave()
 		c.join(key, true)
 	}
-	c.queue.wait.Store(int64(min(max(4*time.Since(c.began), minTurnWait), maxTurnWait)))
-	if c.turn != nil {
-		c.began = time.Now()
-		return nil
+	c.queue.usualWait.Store(int64(c.turnWait))
+	if c.turn != nil && !c.turn.overtaken.Load() {
+		return nil // it lost to a writer who takes no turns here, such as another replica
 	}
 	return c.awaitTurn(ctx)
 }
@@ -85,7 +96,7 @@ func (c *contender) join(key string, create bool) (joined bool) {
 			return false
 		}
 		q = &turnQueue{front: make(chan struct{}, 1)}
-		q.wait.Store(int64(minTurnWait))
+		q.usualWait.Store(int64(minTurnWait))
 		all.queues[key] = q
 		all.keys.Add(1)
 	}
@@ -104,14 +115,15 @@ func (c *contender) awaitTurn(ctx context.Context) error {
 	}
 	if q.lastTurn != nil {
 		select {
-		case <-q.lastTurn:
-		case <-time.After(time.Duration(q.wait.Load())): // real time: a test's clock may never be stepped
+		case <-q.lastTurn.ended:
+		case <-time.After(q.lastTurn.wait): // real time: a test's clock may never be stepped
+			q.lastTurn.overtaken.Store(true)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	c.turn, c.began = make(chan struct{}), time.Now()
-	q.lastTurn = c.turn
+	c.turn = &turn{wait: cmp.Or(c.turnWait, time.Duration(q.usualWait.Load())), ended: make(chan struct{})}
+	q.lastTurn, c.began = c.turn, time.Now()
 	return nil
 }
 
@@ -121,7 +133,7 @@ func (c *contender) leave() {
 		return
 	}
 	if c.turn != nil {
-		close(c.turn)
+		close(c.turn.ended)
 	}
 	all := c.contention
 	all.mu.Lock()

@@ -94,6 +94,23 @@ func TestAnIndexerThatCompactionOvertakesStartsAgain(t *testing.T) {
 	})
 }
 
+func TestABuildOutlastsCompaction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 600 // more than a scan reads at once
+		f := newFixture(t, objects.DefaultConfig())
+		for i := range count {
+			f.paint(fmt.Sprint(i), "red")
+		}
+		f.onIndex.Store(new(func() {
+			f.paint("99", "blue")
+			f.paint("0", "blue")
+			assert.NoError(t, f.store.Compact(t.Context(), f.head()))
+		}))
+		assert.Equal(t, []string{"0", "99"}, f.list("blue"))
+		assert.Less(t, f.indexed.Load(), int64(count+10), "it is built once")
+	})
+}
+
 func TestAnIndexAgreesWithAScanAtAnyRevision(t *testing.T) {
 	f, random := newFixture(t, objects.DefaultConfig()), rand.New(rand.NewPCG(tier.Seed(t), 0))
 	for i := range tier.Pick(1500, 3000, 30_000) { // so that one value has more keys than one lookup returns

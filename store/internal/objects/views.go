@@ -45,6 +45,7 @@ type Records interface {
 	Peek(key string) *record.Record
 	GetAt(ctx context.Context, rev int64, keys ...string) iter.Seq2[*record.Record, error]
 	Scan(ctx context.Context, scope mvcc.Scope, start string, rev int64, want int) iter.Seq2[*record.Record, error]
+	ScanLive(context.Context, mvcc.Scope) iter.Seq2[*record.Record, error]
 	Resource(ctx context.Context, prefix string) (*mvcc.Resource, error)
 	WithImage(context.Context, mvcc.Extent, func(record.Image) error) error
 }

@@ -8,7 +8,6 @@ package evict
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,8 +42,9 @@ type Budget struct {
 	limit    int64
 	evicted  atomic.Int64
 
-	mu       sync.Mutex
-	through  int64 // the revision that the ranking describes; 0 if there is none
+	// mu guards the rest. It is held through commits, so it is a lock that a context can give up on.
+	mu       chan struct{}
+	through  int64 // the ranking has every change up to this revision; 0 if there is no ranking
 	entries  map[string]entry
 	order    ordered.Set[entry]
 	keyBytes int64 // of the entries
@@ -75,7 +75,7 @@ func Start(s *objects.Store, prefix string, limit int64, rank func(*record.Recor
 	if err != nil {
 		return nil, err
 	}
-	b := &Budget{tasks: s.Tasks(), records: s.Records(), resource: resource, rank: rank, limit: limit}
+	b := &Budget{tasks: s.Tasks(), records: s.Records(), resource: resource, rank: rank, limit: limit, mu: make(chan struct{}, 1)}
 	b.deletion = txsize.Job[objects.Version]{Max: batchSize, Commit: func(ctx context.Context, batch []objects.Version) (int, error) {
 		err := s.DeleteVersions(ctx, batch)
 		if err == nil {
@@ -84,7 +84,7 @@ func Start(s *objects.Store, prefix string, limit int64, rank func(*record.Recor
 		return len(batch), err
 	}}
 	if !b.tasks.ReadOnly() {
-		s.AddEvictor(b)
+		s.SetEvictor(prefix, b)
 		_, err = b.tasks.Go(context.Background(), b.enforceInBackground)
 	}
 	return b, err
@@ -144,12 +144,11 @@ func (b *Budget) enforce(ctx context.Context) error {
 
 // Evictable implements [mvcc.Evictor].
 func (b *Budget) Evictable(ctx context.Context) (records, bytes int64, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	err = b.catchUp(ctx)
-	for apierrors.IsResourceExpired(err) {
-		err = b.catchUp(ctx)
+	if err := b.lock(ctx); err != nil {
+		return 0, 0, err
 	}
+	defer b.unlock()
+	err = b.catchUp(ctx)
 	return int64(len(b.entries)), b.keyBytes + b.bytes, err
 }
 
@@ -164,21 +163,36 @@ type usage struct {
 
 // evictUntil deletes objects in order. enough is called with mu held, about those picked and not yet deleted.
 func (b *Budget) evictUntil(ctx context.Context, enough func(picked usage) bool) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	if err := b.lock(ctx); err != nil {
+		return err
+	}
+	defer b.unlock()
 	for {
-		err := b.catchUp(ctx)
-		if err == nil {
-			victims := b.pick(enough)
-			if len(victims) == 0 {
-				return nil
-			}
-			_, err = b.deletion.Run(ctx, victims)
+		if err := b.catchUp(ctx); err != nil {
+			return err
 		}
-		if err != nil && !errors.Is(err, mvcc.ErrConflict) && !apierrors.IsResourceExpired(err) {
+		victims := b.pick(enough)
+		if len(victims) == 0 {
+			return nil
+		}
+		_, err := b.deletion.Run(ctx, victims)
+		if err != nil && !errors.Is(err, mvcc.ErrConflict) {
 			return err
 		}
 	}
+}
+
+func (b *Budget) lock(ctx context.Context) error {
+	select {
+	case b.mu <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (b *Budget) unlock() {
+	<-b.mu
 }
 
 func (b *Budget) pick(enough func(picked usage) bool) (victims []objects.Version) {
@@ -193,31 +207,56 @@ func (b *Budget) pick(enough func(picked usage) bool) (victims []objects.Version
 	return victims
 }
 
+// catchUp brings the ranking up to date.
 func (b *Budget) catchUp(ctx context.Context) error {
-	state := b.records.State()
-	if b.through < state.Floor {
-		return b.rankAll(ctx, state.Head)
+	for {
+		if b.through == 0 {
+			if err := b.rankAll(ctx); err != nil {
+				return err
+			}
+		}
+		err := b.rankChanges(ctx)
+		if !apierrors.IsResourceExpired(err) {
+			return err
+		}
+		b.through = 0
 	}
-	for change, err := range b.resource.Changes(ctx, b.all(), b.through, state.Head) {
+}
+
+// rankChanges reads a feed, whose ring outlasts compaction. A full database keeps next
+// to no history, so from that alone each batch of evictions would have to rank all again.
+func (b *Budget) rankChanges(ctx context.Context) error {
+	last := b.resource.LastRev()
+	feed := b.resource.Follow(b.all(), b.through)
+	defer feed.Close()
+	for b.through < last {
+		select {
+		case <-feed.Ready():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		changes, err := feed.Read(ctx)
 		if err != nil {
 			return err
 		}
-		b.rerank(change.Record)
-		b.through = change.Rev
+		for _, change := range changes {
+			b.rerank(change.Record)
+		}
+		b.through = feed.Progress()
 	}
-	b.through = state.Head
 	return nil
 }
 
-func (b *Budget) rankAll(ctx context.Context, rev int64) error {
-	b.through, b.entries, b.order, b.keyBytes, b.bytes = 0, map[string]entry{}, ordered.NewSet(entry.before), 0, 0
-	for r, err := range b.records.Scan(ctx, b.all(), "", rev, 0) {
+func (b *Budget) rankAll(ctx context.Context) error {
+	began := b.records.State().Head
+	b.entries, b.order, b.keyBytes, b.bytes = map[string]entry{}, ordered.NewSet(entry.before), 0, 0
+	for r, err := range b.records.ScanLive(ctx, b.all()) {
 		if err != nil {
 			return err
 		}
 		b.rerank(r)
 	}
-	b.through = rev
+	b.through = began
 	return nil
 }
 

@@ -69,3 +69,25 @@ func (x *Index) Expiring() iter.Seq2[*record.Record, int64] {
 		}
 	}
 }
+
+// Overdue yields the live records that have expired by now, soonest first. It counts
+// as a write, as it undoes the backdating of records whose own date the clock has reached.
+func (x *Index) Overdue(now int64) iter.Seq[*record.Record] {
+	return func(yield func(*record.Record) bool) {
+		var notYetDue []*record.Record
+		for r, deadline := range x.Expiring() {
+			if deadline > now {
+				break
+			}
+			if r.Time <= now && now < r.Expiry {
+				notYetDue = append(notYetDue, r)
+			} else if !yield(r) {
+				break
+			}
+		}
+		for _, r := range notYetDue {
+			x.expiring.remove(r)
+			x.expiring.add(r)
+		}
+	}
+}

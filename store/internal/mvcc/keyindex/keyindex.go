@@ -71,12 +71,14 @@ type treeItem struct {
 // Index is every key's chain. Lookups go through a hash map, so only a
 // creation or a range read pays for the tree.
 type Index struct {
-	chains     map[string]*Chain
-	sorted     ordered.Set[treeItem]
-	expiring   deadlines
-	obsolete   queue[obsolete]
-	totals     Totals
-	newestTime int64 // no change is dated later, in the eyes of this index
+	chains      map[string]*Chain
+	sorted      ordered.Set[treeItem]
+	expiring    deadlines
+	obsolete    queue[obsolete]
+	totals      Totals
+	newestRev   int64
+	newestTime  int64 // the latest commit time since the last backdating
+	backdatings []backdating
 }
 
 // Totals are the sizes of what an index describes.
@@ -127,7 +129,7 @@ func (x *Index) Apply(r *record.Record) (prev *record.Record) {
 		x.sorted.Put(treeItem{r.Key, c})
 	}
 
-	x.newestTime = max(x.newestTime, r.Time)
+	x.newestRev, x.newestTime = r.Rev, max(x.newestTime, r.Time)
 	prev = c.live
 	if prev != nil {
 		c.past = append(c.past, prev.Rev)
@@ -156,22 +158,4 @@ func (x *Index) removeLive(r *record.Record) {
 	x.totals.Objects--
 	x.totals.LiveBytes -= int64(r.Size())
 	x.expiring.remove(r)
-}
-
-// NewestTime returns the latest commit time of any change, since the last [Index.Backdate].
-func (x *Index) NewestTime() int64 {
-	return x.newestTime
-}
-
-// Backdate treats each change that is dated after now as if it were made now. The
-// clock was wrong then or is wrong now, and either way the change is in the past:
-// its history and its TTL must not last until the clock has caught up.
-func (x *Index) Backdate(now int64) {
-	for _, block := range x.obsolete.blocks {
-		for i := range block {
-			block[i].time = min(block[i].time, now)
-		}
-	}
-	x.expiring.backdate(now)
-	x.newestTime = min(x.newestTime, now)
 }

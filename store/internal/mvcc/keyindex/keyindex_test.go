@@ -134,10 +134,10 @@ func TestFloorForGoesByAgeAndThenBySize(t *testing.T) {
 	atMost := func(records int64) func(keyindex.Totals) bool {
 		return func(left keyindex.Totals) bool { return left.HistoryRecords <= records }
 	}
-	assert.Zero(t, index.FloorFor(0, atMost(3000), 3000))
-	assert.EqualValues(t, 2000, index.FloorFor(20_005, atMost(3000), 3000))
-	assert.EqualValues(t, 2990, index.FloorFor(20_005, atMost(10), 3000))
-	assert.EqualValues(t, 7, index.FloorFor(20_005, atMost(10), 5))
+	assert.Zero(t, index.FloorFor(30_000, 0, atMost(3000), 3000))
+	assert.EqualValues(t, 2000, index.FloorFor(30_000, 20_005, atMost(3000), 3000))
+	assert.EqualValues(t, 2990, index.FloorFor(30_000, 20_005, atMost(10), 3000))
+	assert.EqualValues(t, 7, index.FloorFor(30_000, 20_005, atMost(10), 5))
 }
 
 func TestBackdateLeavesEachRecordAtMostItsWholeTTL(t *testing.T) {

@@ -45,10 +45,11 @@ func (t *Totals) addHistory(o obsolete, sign int64) {
 // FloorFor returns the floor that would free the history made at or before
 // cutoff, and as much more as it takes for what is left to fit. It looks at no
 // more than limit changes, and returns 0 if there is nothing to free.
-func (x *Index) FloorFor(cutoff int64, fits func(left Totals) bool, limit int) (floor int64) {
-	left := x.totals
+func (x *Index) FloorFor(now, cutoff int64, fits func(left Totals) bool, limit int) (floor int64) {
+	left, backdated := x.totals, x.backdatedThrough(cutoff)
 	for o := range x.obsolete.all() {
-		if limit == 0 || o.time > cutoff && fits(left) {
+		isOld := o.time <= cutoff || o.time > now && o.rev <= backdated
+		if limit == 0 || !isOld && fits(left) {
 			break
 		}
 		floor = o.rev

@@ -53,40 +53,37 @@ func (ix *indexer) startBuild() {
 	if ix.postings != nil || ix.building != nil {
 		return
 	}
+	// With mu held, each change comes either before the scan or after the backlog has begun.
 	b := &build{backlog: map[string]entry{}}
-	if _, err := ix.Engine.Tasks().Go(ix.lifetime, func(ctx context.Context) { ix.runBuild(ctx, b) }); err == nil {
+	_, err := ix.Engine.Tasks().Go(ix.lifetime, func(ctx context.Context) { ix.runBuild(ctx, b) })
+	if err == nil {
 		ix.building = b
 	}
 }
 
 func (ix *indexer) runBuild(ctx context.Context, b *build) {
-	// With the lock, the snapshot is taken after startBuild has begun the backlog, so no change falls between them.
-	ix.mu.RLock()
-	rev := ix.Engine.State().Head
-	ix.mu.RUnlock()
-
-	built, err := ix.scan(ctx, rev)
+	built, err := ix.scan(ctx)
 	ix.update(func() {
 		if ix.building != b { // the indexer has skipped changes since
 			return
 		}
 		ix.building = nil
-		if err != nil { // which the list's own scan meets too, if it lasts
+		if err != nil { // the handle or the store has been closed
 			return
 		}
 		for _, e := range b.backlog {
 			built.apply(e)
 		}
-		ix.postings, ix.validFrom = built, min(rev, ix.Resource.LastRev())
+		ix.postings, ix.validFrom = built, ix.Resource.LastRev()
 	})
 	ix.built.Raise()
 }
 
-func (ix *indexer) scan(ctx context.Context, rev int64) (*postings, error) {
+func (ix *indexer) scan(ctx context.Context) (*postings, error) {
 	built := newPostings(len(ix.Indexes))
 	inserting := pipeline.Start(built.apply)
 	defer inserting.Wait()
-	for r, err := range ix.Engine.Scan(ctx, mvcc.Scope{Key: ix.Resource.Prefix()}, "", rev, 0) {
+	for r, err := range ix.Engine.ScanLive(ctx, mvcc.Scope{Key: ix.Resource.Prefix()}) {
 		if err != nil {
 			return nil, err
 		}

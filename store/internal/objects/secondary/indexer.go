@@ -30,7 +30,7 @@ type indexer struct {
 	postings *postings
 	building *build
 	// validFrom is the revision that through must reach before postings can be
-	// used: they were built from a snapshot that the indexer may not have come to.
+	// used: the scan that built them may have seen changes that the indexer has not.
 	validFrom int64
 	changed   notify.Broadcast // of any of the above
 }
@@ -175,6 +175,10 @@ func (ix *indexer) valuesOf(obj runtime.Object) (_ []string, err error) {
 	return values, nil
 }
 
+// report logs in another goroutine. Lists and watches wait for the indexer, and a logger may be slow or may list.
 func (ix *indexer) report(message string, err error) {
-	ix.Engine.Tasks().Reporter().Warn(message, err, "prefix", ix.Resource.Prefix())
+	tasks := ix.Engine.Tasks()
+	_, _ = tasks.Go(context.Background(), func(context.Context) { // after Close there is nothing to report on
+		tasks.Reporter().Warn(message, err, "prefix", ix.Resource.Prefix())
+	})
 }
