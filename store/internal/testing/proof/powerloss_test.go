@@ -73,7 +73,7 @@ func recordIO(t *testing.T, random *rand.Rand, checkpointBytes, openings int) re
 func TestPowerLossAtEverySyncLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
 	random, h := newRandom(t), newHarness(t.TempDir())
-	all := []sectorOutcome{reordered, dropped, torn, kept}
+	all := []sectorOutcome{dropped, reordered, torn, kept}
 	outcomes := tier.Pick(all[:2], all, all)
 	var syncs, losses int
 	for i := range tier.Pick(1, 1, 4) {
