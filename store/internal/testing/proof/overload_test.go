@@ -71,7 +71,7 @@ func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 		growth := heapBytes() - stalled
 
 		t.Logf("a stalled watcher holds %d bytes; %d MB more of writes added %d kB", (stalled-unwatched)/watchers, more*objectSize/1e6, growth/1e3)
-		assert.EqualValues(t, watchers, db.Stats().Watchers)
+		assert.Equal(t, watchers, db.Stats().Watchers)
 		assert.Less(t, (stalled-unwatched)/watchers, int64(64<<10))
 		assert.Less(t, growth, int64(more*objectSize/2))
 		for rev := 3; rev < 3+written; rev++ {

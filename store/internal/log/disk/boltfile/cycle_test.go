@@ -136,7 +136,7 @@ func (s sample) requireNothingWritten(commit func() error) {
 	s.requireDamaged(commit(), "commit")
 	after, err := os.ReadFile(s.path)
 	require.NoError(s.t, err)
-	require.True(s.t, string(before) == string(after), "a commit that found damage wrote to the file")
+	require.Equal(s.t, before, after, "a commit that found damage wrote to the file")
 }
 
 var ignoreAll = record.Visitor{Record: func(*record.Record) {}, Meta: func(record.Meta) {}}
