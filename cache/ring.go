@@ -189,14 +189,14 @@ func (r *Ring[T]) wakeTouched(e *Entry[T]) {
 	}
 }
 
-// wake unparks the cursors of t, which nothing has touched up to quietThrough.
-func (r *Ring[T]) wake(t *topic[T], quietThrough rv.Version) {
+// wake unparks the cursors of t, and moves them past the entries that did not touch t.
+func (r *Ring[T]) wake(t *topic[T], untouchedThrough rv.Version) {
 	if t == nil {
 		return
 	}
 	for i, c := range t.parked {
 		c.parkedAt = notParked
-		c.advance(quietThrough)
+		c.advance(untouchedThrough)
 		if i < wakeBatchSize && !r.waking {
 			c.signal()
 		} else {
@@ -213,9 +213,9 @@ func (r *Ring[T]) wake(t *topic[T], quietThrough rv.Version) {
 
 const wakeBatchSize = 16
 
-// wakeInBatches signals the pending cursors a few at a time. All at once, they would fill the run
-// queues ahead of the publisher, and each find just one more entry for the cost
-// of waking. This way the publisher goes on, and the later ones read a batch.
+// wakeInBatches signals the pending cursors a few at a time. If all were woken at once,
+// the publisher would wait behind them for a core, and each would wake to read just one
+// entry. This way the publisher goes on, and the later cursors read several entries at once.
 func (r *Ring[T]) wakeInBatches() {
 	for more := true; more; runtime.Gosched() {
 		r.mu.Lock()

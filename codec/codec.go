@@ -125,17 +125,17 @@ func (c *Codec[T]) Decode(data []byte) (T, error) {
 }
 
 func (c *Codec[T]) checkKind(found schema.GroupVersionKind) error {
-	kindFits := found.Kind == "" || found.Kind == c.kind.Kind
-	versionFits := found.GroupVersion().Empty() || found.GroupVersion() == c.kind.GroupVersion()
-	if kindFits && versionFits {
+	kindMatches := found.Kind == "" || found.Kind == c.kind.Kind
+	versionMatches := found.GroupVersion().Empty() || found.GroupVersion() == c.kind.GroupVersion()
+	if kindMatches && versionMatches {
 		return nil
 	}
 	return fmt.Errorf("the object has apiVersion %q and kind %q, not %q and %q",
 		found.GroupVersion(), found.Kind, c.kind.GroupVersion(), c.kind.Kind)
 }
 
-// appender is a writer that, unlike bytes.Buffer, leaves no spare capacity
-// worth mention after one write. Stores keep these bytes for long.
+// appender is a writer that, unlike bytes.Buffer, leaves little spare capacity
+// after one write. That matters, as a store keeps these bytes in memory.
 type appender []byte
 
 func (a *appender) Write(p []byte) (int, error) {

@@ -41,7 +41,7 @@ func (f Format) String() string {
 	return fmt.Sprintf("format %d", int(f))
 }
 
-// These only recognize, so they need no scheme.
+// These only recognize a format, which needs no scheme and never fails.
 var protobufRecognizer, cborRecognizer = protobuf.NewSerializer(nil, nil), cbor.NewSerializer(nil, nil)
 
 func formatOf(data []byte) Format {

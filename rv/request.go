@@ -30,7 +30,7 @@ type List struct {
 // ForList applies the rules of a list request. Options that exclude each other
 // are a 422; a malformed version or token is a 400.
 func ForList(opts metav1.ListOptions) (List, error) {
-	if err := invalid(listProblems(opts)); err != nil {
+	if err := invalidOptions(listProblems(opts)); err != nil {
 		return List{}, err
 	}
 	version, err := Parse(opts.ResourceVersion)
@@ -38,14 +38,14 @@ func ForList(opts metav1.ListOptions) (List, error) {
 		return List{}, err
 	}
 	if opts.Continue != "" {
-		return continued(opts.Continue, version)
+		return forContinuedList(opts.Continue, version)
 	}
 	// Before resourceVersionMatch existed, a limit made the version exact.
 	legacyExact := opts.ResourceVersionMatch == "" && opts.Limit > 0 && !version.IsZero()
 	return List{Version: version, Exact: legacyExact || opts.ResourceVersionMatch == exact}, nil
 }
 
-func continued(continueToken string, version Version) (List, error) {
+func forContinuedList(continueToken string, version Version) (List, error) {
 	token, err := parseToken(continueToken)
 	if err != nil {
 		return List{}, err
@@ -92,7 +92,7 @@ type Watch struct {
 // ForWatch applies the rules of a watch request. Options that exclude each
 // other are a 422. A malformed version is a 500, as it is from kube-apiserver.
 func ForWatch(opts metav1.ListOptions) (Watch, error) {
-	if err := invalid(watchProblems(opts)); err != nil {
+	if err := invalidOptions(watchProblems(opts)); err != nil {
 		return Watch{}, err
 	}
 	version, err := Parse(opts.ResourceVersion)
@@ -127,7 +127,7 @@ func forbiddenMatch(match metav1.ResourceVersionMatch, why string) *field.Error 
 	return field.Forbidden(matchPath, fmt.Sprintf("%q %s", match, why))
 }
 
-func invalid(problems field.ErrorList) error {
+func invalidOptions(problems field.ErrorList) error {
 	if len(problems) == 0 {
 		return nil
 	}

@@ -11,7 +11,8 @@ import (
 )
 
 // Backup copies the database as it is now, with its history, into dir, which
-// must be new or empty. Writes go on meanwhile, but no history is freed.
+// must be new or empty. Writes go on meanwhile, but no history is freed, so a write
+// that needs its room under [WithSizeLimit] waits for the backup.
 //
 // The copy opens with [ReadOnly]. To serve from it, call [Restore].
 func (db *DB) Backup(ctx context.Context, dir string) error {

@@ -66,7 +66,7 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 		Description: catalogue.Description{
 			Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
 		},
-		Codec:    untyped[T]{resource.Codec, typed.Empty},
+		Codec:    untypedCodec[T]{resource.Codec, typed.Empty},
 		Decoding: decodingOf(resource.Codec),
 		Indexes:  resource.indexes(),
 	})
@@ -74,7 +74,7 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 }
 
 // decodingOf lets the collections of one type and kind share their decoded objects,
-// unless the codec is the user's own. The format is no part of it, as each is read.
+// unless the codec is the user's own. The format does not matter, as a codec reads them all.
 func decodingOf[T codec.Object](c Codec[T]) decodecache.Decoding {
 	if standard, ok := c.(*codec.Codec[T]); ok && standard != nil {
 		return decodecache.Decoding{GoType: reflect.TypeFor[T](), Kind: standard.Empty().GetObjectKind().GroupVersionKind()}
@@ -82,15 +82,15 @@ func decodingOf[T codec.Object](c Codec[T]) decodecache.Decoding {
 	return decodecache.Decoding{}
 }
 
-// untyped is a codec as the object layer takes it.
-type untyped[T codec.Object] struct {
+// untypedCodec is a codec as the object layer takes it.
+type untypedCodec[T codec.Object] struct {
 	typed Codec[T]
 	empty func() T
 }
 
-func (c untyped[T]) Encode(obj runtime.Object) ([]byte, error)  { return c.typed.Encode(obj.(T)) }
-func (c untyped[T]) Decode(data []byte) (runtime.Object, error) { return c.typed.Decode(data) }
-func (c untyped[T]) Empty() runtime.Object                      { return c.empty() }
+func (c untypedCodec[T]) Encode(obj runtime.Object) ([]byte, error)  { return c.typed.Encode(obj.(T)) }
+func (c untypedCodec[T]) Decode(data []byte) (runtime.Object, error) { return c.typed.Decode(data) }
+func (c untypedCodec[T]) Empty() runtime.Object                      { return c.empty() }
 
 // Resource returns the collection's description, with its defaults filled in.
 func (c *Collection[T]) Resource() Resource[T] {

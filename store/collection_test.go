@@ -145,7 +145,8 @@ func TestModifyHoldsNoLockAndReturnsTheCallersError(t *testing.T) {
 	f.create("a")
 	calls := 0
 	f.modify("a", func(e *corev1.Event) {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			f.update("a")
 		}
 		e.Count += 10

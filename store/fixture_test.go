@@ -174,7 +174,8 @@ func expect(t *testing.T, w watch.Interface, want ...string) {
 	t.Helper()
 	for i, description := range want {
 		got := closed
-		if event, open := receive(t, w); open {
+		event, open := receive(t, w)
+		if open {
 			got = describe(event)
 		}
 		require.Equal(t, description, got, "event %d", i)

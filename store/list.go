@@ -29,10 +29,10 @@ func (l *List[T]) DeepCopyObject() runtime.Object {
 	if l == nil {
 		return nil
 	}
-	return &List[T]{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: copies[T](l.Items)}
+	return &List[T]{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: deepCopies[T](l.Items)}
 }
 
-func copies[T codec.Object, From runtime.Object](objects []From) []T {
+func deepCopies[T codec.Object, From runtime.Object](objects []From) []T {
 	copied := make([]T, len(objects))
 	for i, obj := range objects {
 		copied[i], _ = obj.DeepCopyObject().(T) // nil stays nil
@@ -58,10 +58,10 @@ func (c *Collection[T]) List(ctx context.Context, namespace string, opts metav1.
 	list := &List[T]{
 		TypeMeta: metav1.TypeMeta{APIVersion: c.resource.APIVersion, Kind: c.resource.Kind + "List"},
 		ListMeta: metav1.ListMeta{ResourceVersion: version.String(), RemainingItemCount: page.Remaining},
-		Items:    copies[T](page.Items),
+		Items:    deepCopies[T](page.Items),
 	}
 	if page.Next != "" {
-		list.Continue = c.token(version, namespace, page.Next)
+		list.Continue = c.continueToken(version, namespace, page.Next)
 	}
 	return list, nil
 }
@@ -94,13 +94,13 @@ func (c *Collection[T]) query(namespace string, opts metav1.ListOptions) (object
 	selection, err := c.selection(namespace, opts)
 	query := objects.Query{Selection: selection, Rev: request.Version.Revision(), Exact: request.Exact, Limit: opts.Limit}
 	if request.Start != "" {
-		query.Start = c.join(namespace, request.Start)
+		query.Start = c.joinKey(namespace, request.Start)
 	}
 	return query, err
 }
 
-func (c *Collection[T]) token(version rv.Version, namespace, start string) string {
-	return rv.Token{Version: version, Start: strings.TrimPrefix(start, c.join(namespace, ""))}.String()
+func (c *Collection[T]) continueToken(version rv.Version, namespace, start string) string {
+	return rv.Token{Version: version, Start: strings.TrimPrefix(start, c.joinKey(namespace, ""))}.String()
 }
 
 // addContinueToken adds to the 410 of a continued list a token that goes on with the
@@ -109,7 +109,7 @@ func (c *Collection[T]) addContinueToken(err error, namespace string, query obje
 	var status *apierrors.StatusError
 	if query.Start != "" && apierrors.IsResourceExpired(err) && errors.As(err, &status) {
 		status.ErrStatus.Message += ", or use the continue token in this status to get the rest from the latest state"
-		status.ErrStatus.Continue = c.token(rv.Version{}, namespace, query.Start)
+		status.ErrStatus.Continue = c.continueToken(rv.Version{}, namespace, query.Start)
 	}
 	return err
 }

@@ -16,12 +16,12 @@ func (c *Collection[T]) key(namespace, name string) (string, error) {
 	if problem := c.namespaceProblem(namespace); problem != "" {
 		return "", badNamespace(namespace, problem)
 	}
-	return c.join(namespace, name), nil
+	return c.joinKey(namespace, name), nil
 }
 
 // keyOf returns the key of obj. A bad name is a 422.
 func (c *Collection[T]) keyOf(obj T) (string, error) {
-	return c.join(obj.GetNamespace(), obj.GetName()), c.handle.Description.CheckNames(obj)
+	return c.joinKey(obj.GetNamespace(), obj.GetName()), c.handle.Description.CheckNames(obj)
 }
 
 // prefix returns what the keys in a namespace, or in all, begin with.
@@ -31,10 +31,10 @@ func (c *Collection[T]) prefix(namespace string) (string, error) {
 			return "", badNamespace(namespace, problem)
 		}
 	}
-	return c.join(namespace, ""), nil
+	return c.joinKey(namespace, ""), nil
 }
 
-func (c *Collection[T]) join(namespace, name string) string {
+func (c *Collection[T]) joinKey(namespace, name string) string {
 	if namespace == "" {
 		return c.resource.KeyPrefix + name
 	}

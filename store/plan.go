@@ -30,7 +30,7 @@ type reader interface {
 }
 
 func (c *Collection[T]) planCreate(read reader, obj T) (objects.Write, error) {
-	obj, err := editable(obj)
+	obj, err := shallowCopy(obj)
 	if err != nil {
 		return objects.Write{}, err
 	}
@@ -82,14 +82,14 @@ func (c *Collection[T]) newKey(read reader, obj T) (string, error) {
 }
 
 func (c *Collection[T]) planUpdate(read reader, obj T) (objects.Write, error) {
-	obj, err := editable(obj)
+	obj, err := shallowCopy(obj)
 	if err != nil {
 		return objects.Write{}, err
 	}
 	if _, err := c.keyOf(obj); err != nil {
 		return objects.Write{}, err
 	}
-	r, current, err := c.existing(read, obj.GetNamespace(), obj.GetName())
+	r, current, err := c.readExisting(read, obj.GetNamespace(), obj.GetName())
 	if err != nil {
 		return objects.Write{}, err
 	}
@@ -100,22 +100,22 @@ func (c *Collection[T]) planModify(read reader, namespace, name string, change f
 	if change == nil {
 		return objects.Write{}, apierrors.NewBadRequest("Modify needs a function, not nil")
 	}
-	r, obj, err := c.existing(read, namespace, name)
+	r, obj, err := c.readExisting(read, namespace, name)
 	if err != nil {
 		return objects.Write{}, err
 	}
-	was := identityOf(obj)
+	before := identityOf(obj)
 	if err := change(obj); err != nil {
 		return objects.Write{}, err
 	}
 	if obj.GetNamespace() != namespace || obj.GetName() != name {
 		return objects.Write{}, apierrors.NewBadRequest(fmt.Sprintf(
-			"Modify cannot move %q to %q: create the one and delete the other", r.Key, c.join(obj.GetNamespace(), obj.GetName())))
+			"Modify cannot move %q to %q: create the one and delete the other", r.Key, c.joinKey(obj.GetNamespace(), obj.GetName())))
 	}
-	return c.planReplace(read, r, was, obj)
+	return c.planReplace(read, r, before, obj)
 }
 
-func (c *Collection[T]) planReplace(read reader, r *record.Record, was identity, obj T) (objects.Write, error) {
+func (c *Collection[T]) planReplace(read reader, r *record.Record, before identity, obj T) (objects.Write, error) {
 	version, err := rv.Parse(obj.GetResourceVersion())
 	if err != nil {
 		return objects.Write{}, err
@@ -127,11 +127,11 @@ func (c *Collection[T]) planReplace(read reader, r *record.Record, was identity,
 	if uid := obj.GetUID(); uid != "" {
 		given.UID = &uid
 	}
-	if err := c.checkPreconditions(&given, was); err != nil {
+	if err := c.checkPreconditions(&given, before); err != nil {
 		return objects.Write{}, err
 	}
-	obj.SetUID(was.uid)
-	obj.SetCreationTimestamp(was.created)
+	obj.SetUID(before.uid)
+	obj.SetCreationTimestamp(before.created)
 	return c.planPut(read.Context(), r.Key, r, obj)
 }
 
@@ -155,14 +155,14 @@ func (c *Collection[T]) admit(ctx context.Context, key string, current *record.R
 		old = stored.(T)
 	}
 	obj, err := c.resource.Admit(obj, old)
-	if err == nil && (reflect.ValueOf(obj).IsNil() || c.join(obj.GetNamespace(), obj.GetName()) != key) {
+	if err == nil && (reflect.ValueOf(obj).IsNil() || c.joinKey(obj.GetNamespace(), obj.GetName()) != key) {
 		err = apierrors.NewInternalError(fmt.Errorf("the Admit function returned no object, or another than %q", key))
 	}
 	return obj, err
 }
 
 func (c *Collection[T]) planDelete(read reader, namespace, name string, preconditions *metav1.Preconditions) (objects.Write, error) {
-	r, last, err := c.existing(read, namespace, name)
+	r, last, err := c.readExisting(read, namespace, name)
 	if err != nil {
 		return objects.Write{}, err
 	}
@@ -172,8 +172,8 @@ func (c *Collection[T]) planDelete(read reader, namespace, name string, precondi
 	return objects.Delete(r, last), nil
 }
 
-// existing returns a record and a private copy of its object, or a 404.
-func (c *Collection[T]) existing(read reader, namespace, name string) (_ *record.Record, none T, err error) {
+// readExisting returns a record and a private copy of its object, or a 404.
+func (c *Collection[T]) readExisting(read reader, namespace, name string) (_ *record.Record, none T, err error) {
 	key, err := c.key(namespace, name)
 	if err != nil {
 		return nil, none, err
@@ -203,21 +203,21 @@ func identityOf(obj metav1.Object) identity {
 	return identity{obj.GetName(), obj.GetResourceVersion(), obj.GetUID(), obj.GetCreationTimestamp()}
 }
 
-func (c *Collection[T]) checkPreconditions(want *metav1.Preconditions, is identity) error {
+func (c *Collection[T]) checkPreconditions(want *metav1.Preconditions, have identity) error {
 	switch {
 	case want == nil:
-	case want.UID != nil && *want.UID != is.uid:
-		return apierrors.NewConflict(c.groupResource(), is.name, fmt.Errorf(
-			"its UID is %q, not %.64q; it may have been deleted and created again", is.uid, *want.UID))
-	case want.ResourceVersion != nil && *want.ResourceVersion != is.version:
-		return apierrors.NewConflict(c.groupResource(), is.name, fmt.Errorf(
-			"the object has been modified; its resourceVersion is %q, not %.64q; get it and try again", is.version, *want.ResourceVersion))
+	case want.UID != nil && *want.UID != have.uid:
+		return apierrors.NewConflict(c.groupResource(), have.name, fmt.Errorf(
+			"its UID is %q, not %.64q; it may have been deleted and created again", have.uid, *want.UID))
+	case want.ResourceVersion != nil && *want.ResourceVersion != have.version:
+		return apierrors.NewConflict(c.groupResource(), have.name, fmt.Errorf(
+			"the object has been modified; its resourceVersion is %q, not %.64q; get it and try again", have.version, *want.ResourceVersion))
 	}
 	return nil
 }
 
-// editable returns a copy of the caller's object whose metadata can be set.
-func editable[T codec.Object](obj T) (T, error) {
+// shallowCopy returns a copy of the caller's object, of which only the metadata may be set.
+func shallowCopy[T codec.Object](obj T) (T, error) {
 	if reflect.ValueOf(obj).IsNil() {
 		return obj, apierrors.NewBadRequest(fmt.Sprintf("the object is a nil %T", obj))
 	}

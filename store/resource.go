@@ -130,7 +130,7 @@ func (r *Resource[T]) fieldNames() string {
 	return strings.Join(slices.Sorted(maps.Keys(r.Fields)), ", ")
 }
 
-// indexes returns those of the fields, then those of the labels.
+// indexes returns the indexes of the fields, then those of the labels. indexedTerm relies on that order.
 func (r *Resource[T]) indexes() (indexes []secondary.Index) {
 	for _, name := range r.IndexedFields {
 		value := r.Fields[name]

@@ -277,7 +277,8 @@ func TestPausedWatchersCatchUpAndSlowNobody(t *testing.T) {
 		w := f.watchFrom("1")
 		readAll := func() {
 			for _, name := range names {
-				if e, _ := (<-w.ResultChan()).Object.(*corev1.Event); e == nil || e.Name != name {
+				e, _ := (<-w.ResultChan()).Object.(*corev1.Event)
+				if e == nil || e.Name != name {
 					assert.Fail(t, "wrong event", "watcher %d got %v in place of %s", i, e, name)
 					return
 				}

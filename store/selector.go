@@ -16,7 +16,7 @@ import (
 	"github.com/logbook/logbook/store/internal/objects/secondary"
 )
 
-// selection turns a namespace and selectors into the least work that serves them.
+// selection turns a namespace and selectors into a range of keys, an index if one applies, and a filter.
 func (c *Collection[T]) selection(namespace string, opts metav1.ListOptions) (objects.Selection, error) {
 	if _, err := c.prefix(namespace); err != nil {
 		return objects.Selection{}, err
@@ -25,7 +25,7 @@ func (c *Collection[T]) selection(namespace string, opts metav1.ListOptions) (ob
 	if err != nil {
 		return objects.Selection{}, err
 	}
-	s := objects.Selection{Scope: c.scope(namespace, byField), Term: c.term(byLabel, byField)}
+	s := objects.Selection{Scope: c.scope(namespace, byField), Term: c.indexedTerm(byLabel, byField)}
 	if !byLabel.Empty() || !byField.Empty() {
 		s.Match = c.matcher(byLabel, byField.Requirements())
 	}
@@ -62,13 +62,13 @@ func (c *Collection[T]) scope(namespace string, byField fields.Selector) mvcc.Sc
 	}
 	name, _ := byField.RequiresExactMatch(nameField)
 	if name != "" && (namespace != "" || c.resource.ClusterScoped) {
-		return mvcc.Scope{Key: c.join(namespace, name), Single: true}
+		return mvcc.Scope{Key: c.joinKey(namespace, name), Single: true}
 	}
-	return mvcc.Scope{Key: c.join(namespace, ""), Name: name}
+	return mvcc.Scope{Key: c.joinKey(namespace, ""), Name: name}
 }
 
-// term picks the first index of which the selectors require one value.
-func (c *Collection[T]) term(byLabel labels.Selector, byField fields.Selector) *secondary.Term {
+// indexedTerm picks the first index of which the selectors require one value.
+func (c *Collection[T]) indexedTerm(byLabel labels.Selector, byField fields.Selector) *secondary.Term {
 	for i, name := range c.resource.IndexedFields {
 		if value, ok := byField.RequiresExactMatch(name); ok {
 			return &secondary.Term{Index: i, Value: value}

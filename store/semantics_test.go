@@ -96,7 +96,8 @@ func TestSemanticsOfList(t *testing.T) {
 				var streamed []string
 				var streamErr error
 				for e, err := range f.events.All(t.Context(), "ns", c.opts) {
-					if streamErr = err; err == nil {
+					streamErr = err
+					if err == nil {
 						streamed = append(streamed, brief(e)...)
 					}
 				}

@@ -62,7 +62,7 @@ func (t TxCollection[T]) Get(namespace, name string) (T, error) {
 		var none T
 		return none, err
 	}
-	_, obj, err := t.collection.existing(t.tx, namespace, name)
+	_, obj, err := t.collection.readExisting(t.tx, namespace, name)
 	return obj, err
 }
 

@@ -82,7 +82,8 @@ func TestAWatchThatCompactionOvertakesEndsWith410AndNoGap(t *testing.T) {
 		w, names := f.watchFrom("1"), numbered(1000)
 		f.compact(f.create(names...))
 		for _, want := range added(names, 2) {
-			if got := describe(next(t, w)); got != want {
+			got := describe(next(t, w))
+			if got != want {
 				assert.Equal(t, "ERROR 410", got)
 				break
 			}

@@ -19,8 +19,8 @@ func (e *Engine) catchUpTo(ctx context.Context, rev int64) error {
 	return e.tasks.CheckOpen(ctx)
 }
 
-// IsStale reports whether rev was not, or is no longer, the revision of key that
-// [Engine.Peek] should have given.
+// IsStale catches up with a shared log, and reports whether key is then at another
+// revision than rev, which [Engine.Peek] gave.
 func (e *Engine) IsStale(ctx context.Context, key string, rev int64) (bool, error) {
 	if e.shared == nil {
 		return false, nil

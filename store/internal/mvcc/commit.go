@@ -20,13 +20,16 @@ import (
 // meanwhile queue up, and form the next group. A group goes through these steps:
 //
 //  1. check each transaction against the index and those before it, and number its changes;
-//  2. append the group to the log, which makes it durable;
+//  2. append the group to the log, which makes it durable (on disk, by one sync of the
+//     journal: see Append in log/disk/log.go);
 //  3. apply it to the index, which makes all of it visible at once;
-//  4. publish it to the rings;
-//  5. acknowledge it.
+//  4. publish it on the rings of its resources, which wakes their watchers;
+//  5. answer its writers.
 //
 // So nothing is seen before it is durable, and a watcher or a writer that has
 // heard of a change can read it. On a shared log, steps 3 and 4 run in follower.go.
+//
+// A transaction that does not fit under the size limit starts again once room.go has made room.
 func (e *Engine) Commit(ctx context.Context, txn Txn) (int64, error) {
 	if err := e.CheckWritable(ctx); err != nil {
 		return 0, err
@@ -44,21 +47,17 @@ func (e *Engine) Commit(ctx context.Context, txn Txn) (int64, error) {
 			return rev, err
 		}
 		if err := e.makeRoom(ctx, e.footprintOf(cost)); err != nil {
-			return 0, withKnownOutcome(err)
+			return 0, notStored(err)
 		}
 	}
 }
 
-// withKnownOutcome is for a failure to make room: whatever became of that work, the write itself was not stored.
-func withKnownOutcome(err error) error {
+// notStored turns a failure to make room into the error of the write, whose own outcome is never unknown.
+func notStored(err error) error {
 	if errors.Is(err, errs.ErrUnknownOutcome) {
 		return errs.Unavailable(errors.New("the write was not stored, as no room could be made for it: " + err.Error()))
 	}
 	return err
-}
-
-func (e *Engine) footprintOf(c cost) int64 {
-	return e.footprint(int64(c.writes), int64(c.bytes))
 }
 
 // submit commits r as the committer, or has the committer do it.
@@ -76,6 +75,7 @@ func (e *Engine) submit(ctx context.Context, r *request) (int64, error) {
 		return e.await(ctx, r)
 	}
 	e.commitGroup([]*request{r})
+	// Those who came meanwhile get a goroutine as their committer, so that this writer can return.
 	queued := e.queue.next()
 	if queued != nil {
 		go e.commitQueued(queued)
@@ -119,6 +119,7 @@ func (e *Engine) commitQueued(group []*request) {
 	}
 }
 
+// commitGroup is steps 1 to 4 of [Engine.Commit].
 func (e *Engine) commitGroup(requests []*request) {
 	defer e.containPanic(requests)
 	b := e.buildGroup(requests)
@@ -177,7 +178,7 @@ func (e *Engine) apply(g *record.Group) (touched []*Resource) {
 	for _, r := range g.Records {
 		change := Change{Record: r, Prev: e.index.Apply(r)}
 		for resource := range e.resourcesOf(r.Key) {
-			resource.stage(change)
+			resource.noteChange(change)
 			if len(resource.unpublished) == 1 {
 				touched = append(touched, resource)
 			}

@@ -4,7 +4,11 @@
 // The head is the newest revision. The floor is the oldest that can still be
 // read: compaction raises it, and frees the history below.
 //
-// The way of a write is in commit.go, and that of a watch event in feed.go.
+// A revision numbers one change. The log makes changes durable, and the index (package
+// keyindex) finds them by key. Each resource has a ring of its latest changes in
+// memory (package cache), from which a feed gives them to one watcher.
+//
+// To follow a write, start in commit.go. To follow a watch event, start in feed.go.
 package mvcc
 
 import (

@@ -17,12 +17,12 @@ type expirer struct {
 	sooner notify.Signal
 
 	// behind says that more is overdue than one transaction can delete. Writers
-	// of expiring objects then wait for their share, or they could outrun it for ever.
-	behind   atomic.Bool
-	mu       sync.Mutex
-	deleted  int64 // so far
-	owed     int64 // what deleted must reach before the last waiting writer goes on
-	progress notify.Broadcast
+	// of expiring objects are then throttled, or they could outrun the expirer for ever.
+	behind     atomic.Bool
+	mu         sync.Mutex
+	deleted    int64 // objects, so far; guarded by mu, as is lastTarget
+	lastTarget int64 // what deleted must reach before the last waiting writer goes on
+	progress   notify.Broadcast
 }
 
 func (x *expirer) wakeIfSooner(expiry int64) {
@@ -38,15 +38,15 @@ func (x *expirer) throttle(ctx context.Context, adding int) error {
 		return nil
 	}
 	x.mu.Lock()
-	x.owed = max(x.owed, x.deleted) + 2*int64(adding)
-	target := x.owed
+	x.lastTarget = max(x.lastTarget, x.deleted) + 2*int64(adding)
+	target := x.lastTarget
 	x.mu.Unlock()
 	for {
 		progress := x.progress.Next()
 		x.mu.Lock()
-		paid := x.deleted >= target || !x.behind.Load()
+		reached := x.deleted >= target || !x.behind.Load()
 		x.mu.Unlock()
-		if paid {
+		if reached {
 			return nil
 		}
 		select {
@@ -61,7 +61,7 @@ func (x *expirer) noteProgress(deleted int, behind bool) {
 	x.mu.Lock()
 	x.deleted += int64(deleted)
 	if !behind {
-		x.deleted = max(x.deleted, x.owed)
+		x.deleted = max(x.deleted, x.lastTarget)
 	}
 	x.behind.Store(behind)
 	x.mu.Unlock()
@@ -127,7 +127,7 @@ func (e *Engine) overdue(now int64) (txn Txn, more bool) {
 	return txn, false
 }
 
-// nextExpiry returns a timer for so long after the next expiry, or nil if nothing
+// nextExpiry returns a timer for the next expiry plus delay, or nil if nothing
 // expires. From then on, a write with an earlier expiry wakes the expirer.
 func (e *Engine) nextExpiry(now time.Time, delay time.Duration) <-chan time.Time {
 	const longestWait = time.Minute // timers ignore a change of the wall clock, which expiries follow

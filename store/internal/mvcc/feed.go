@@ -9,7 +9,7 @@ import (
 	"github.com/logbook/logbook/store/internal/base/record"
 )
 
-// A stalled feed pins the history that it last read. Once all feeds together
+// A stalled feed pins (keeps in memory) the history that it last read. Once all feeds together
 // pin this much, each reads only a few revisions at a time.
 const (
 	maxPinnedBytes           = 64 << 20
@@ -60,7 +60,7 @@ func (f *Feed) Ready() <-chan struct{} {
 // Read returns the next changes, perhaps none, which are valid until the next
 // call. It fails with a 410 if it needs history that has been compacted.
 func (f *Feed) Read(ctx context.Context) ([]Change, error) {
-	f.pin(0)
+	f.setPinned(0)
 	n, err := f.cursor.Read(f.buffer)
 	if err != nil { // the cursor has fallen off the ring
 		return f.readHistory(ctx)
@@ -77,7 +77,7 @@ func (f *Feed) readHistory(ctx context.Context) ([]Change, error) {
 	position, _ := f.cursor.Position()
 	through := f.ring.Base().Revision()
 	// Reserve the most that the read can return: a page of records, and a page of those they replaced.
-	f.pin(2 * record.PageBytes)
+	f.setPinned(2 * record.PageBytes)
 	if f.engine.pinnedBytes.Load() > maxPinnedBytes {
 		through = min(through, position.Revision()+revsPerReadWhenOverLimit)
 	}
@@ -86,7 +86,7 @@ func (f *Feed) readHistory(ctx context.Context) ([]Change, error) {
 	for _, c := range changes {
 		size += c.ringEntry(nil).Size
 	}
-	f.pin(int64(size))
+	f.setPinned(int64(size))
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (f *Feed) readHistory(ctx context.Context) ([]Change, error) {
 	return changes, nil
 }
 
-func (f *Feed) pin(bytes int64) {
+func (f *Feed) setPinned(bytes int64) {
 	if bytes != f.pinned {
 		f.engine.pinnedBytes.Add(bytes - f.pinned)
 		f.pinned = bytes
@@ -115,6 +115,6 @@ func (f *Feed) Progress() int64 {
 
 // Close releases the feed.
 func (f *Feed) Close() {
-	f.pin(0)
+	f.setPinned(0)
 	f.cursor.Close()
 }

@@ -66,7 +66,7 @@ func (e *Engine) history(ctx context.Context, scope Scope, after, through int64)
 	}
 	page, err := e.log.History(record.Span{After: after, Through: through, Prefix: scope.Key})
 	if err != nil {
-		return nil, 0, e.expiredOr(err, after)
+		return nil, 0, e.explainReadError(err, after)
 	}
 
 	var changes []Change
@@ -82,7 +82,7 @@ func (e *Engine) history(ctx context.Context, scope Scope, after, through int64)
 	}
 	prevs, err := e.readPage(prevRevs)
 	if err != nil {
-		return nil, 0, e.expiredOr(err, after)
+		return nil, 0, e.explainReadError(err, after)
 	}
 	for i := range changes {
 		switch {

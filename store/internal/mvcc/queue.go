@@ -94,17 +94,17 @@ func (q *queue) next() []*request {
 		q.committer.Done()
 		return nil
 	}
-	return q.take(nil)
+	return q.takeWhatFits(nil)
 }
 
 // fill adds to the committer's group the requests that have come since, as far as they fit.
 func (q *queue) fill(group []*request) []*request {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.take(group)
+	return q.takeWhatFits(group)
 }
 
-func (q *queue) take(group []*request) []*request {
+func (q *queue) takeWhatFits(group []*request) []*request {
 	var total cost
 	for _, r := range group {
 		total = total.plus(r.cost)

@@ -164,7 +164,7 @@ func (e *Engine) yieldChunk(ctx context.Context, c *chunk, yield func(*record.Re
 		if r == nil && len(old) == 0 {
 			old, err = e.readPage(unread)
 			if err != nil {
-				yield(nil, e.expiredOr(err, c.rev))
+				yield(nil, e.explainReadError(err, c.rev))
 				return false
 			}
 			unread = unread[len(old):]
@@ -211,8 +211,8 @@ func (e *Engine) viewAt(ctx context.Context, rev int64, view func()) error {
 	return nil
 }
 
-// expiredOr explains a failed read of the log, which compaction may have overtaken.
-func (e *Engine) expiredOr(err error, rev int64) error {
+// explainReadError turns a failed read of the log into a 410 if compaction has overtaken it.
+func (e *Engine) explainReadError(err error, rev int64) error {
 	if floor := e.State().Floor; rev < floor {
 		return errs.Expired(rev, floor)
 	}

@@ -113,8 +113,8 @@ func (e *Engine) resourcesOf(key string) iter.Seq[*Resource] {
 	}
 }
 
-// stage counts a change that is being applied, and queues it for publish.
-func (r *Resource) stage(c Change) {
+// noteChange counts a change that is being applied, and queues it for publish.
+func (r *Resource) noteChange(c Change) {
 	r.lastRev.Store(c.Rev)
 	if r.ring != nil || c.Key < r.countedBelow {
 		r.count(c.Prev, -1)

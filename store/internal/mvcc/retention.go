@@ -47,7 +47,7 @@ func (e *Engine) compactInBackground(ctx context.Context, timer <-chan time.Time
 			timer, wake = e.scheduleCompaction(), e.compactor.wake
 		}
 		e.backdateFutureChanges()
-		if err := e.compactDue(ctx, 0); err != nil {
+		if err := e.compactAsNeeded(ctx, 0); err != nil {
 			if e.tasks.CheckOpen(ctx) != nil || e.lastingFailure() != nil {
 				return
 			}
@@ -65,7 +65,8 @@ func (e *Engine) freeInBackground(ctx context.Context) {
 			return
 		case <-e.tasks.After(e.compactionInterval()):
 		}
-		if err := e.free(ctx); err != nil && e.tasks.CheckOpen(ctx) == nil {
+		err := e.free(ctx)
+		if err != nil && e.tasks.CheckOpen(ctx) == nil {
 			e.tasks.Reporter().Warn("compacted history could not be freed; it will be retried", err)
 		}
 	}
@@ -95,7 +96,7 @@ type historyLimits struct {
 }
 
 // historyLimits makes history give way before it fills the database, or one busy resource
-// would stop the writes of all. It leaves room for a write of the footprint reserved. The caller holds mu.
+// would stop the writes of all. It leaves reserved bytes free for a waiting write. The caller holds mu.
 func (e *Engine) historyLimits(reserved int64) historyLimits {
 	live, _ := e.sizes()
 	return historyLimits{e.config.HistoryLimit, threeQuarters(max(e.config.SizeLimit-live-reserved, 0))}
@@ -109,22 +110,23 @@ func threeQuarters(n int64) int64 {
 	return n - n/4
 }
 
-// compactDue frees the history that is too old or too much, with room reserved for a write.
-func (e *Engine) compactDue(ctx context.Context, reserved int64) error {
+// compactAsNeeded frees the history that is too old or too much, with room reserved for a write.
+func (e *Engine) compactAsNeeded(ctx context.Context, reserved int64) error {
 	now := e.tasks.Now()
 	for {
-		floor, due := e.floorDue(now, reserved)
+		floor, due := e.nextFloor(now, reserved)
 		if !due {
 			return nil
 		}
-		if err := e.Compact(ctx, floor); err != nil || reserved > 0 { // a writer tries again after one round, so that others cannot keep it here
+		err := e.Compact(ctx, floor)
+		if err != nil || reserved > 0 { // a writer tries again after one round, so that others cannot keep it here
 			return err
 		}
 	}
 }
 
-// floorDue returns the floor to compact to, and whether that would free anything.
-func (e *Engine) floorDue(now time.Time, reserved int64) (floor int64, due bool) {
+// nextFloor returns the floor to compact to, and whether that would free anything.
+func (e *Engine) nextFloor(now time.Time, reserved int64) (floor int64, due bool) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	limits := e.historyLimits(reserved)

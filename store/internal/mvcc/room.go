@@ -49,6 +49,10 @@ func (e *Engine) footprint(records, bytes int64) int64 {
 	return bytes + records*e.config.RecordOverhead
 }
 
+func (e *Engine) footprintOf(c cost) int64 {
+	return e.footprint(int64(c.writes), int64(c.bytes))
+}
+
 // sizes returns the footprint of what compaction cannot free, and of what it can. The caller holds mu.
 func (e *Engine) sizes() (live, history int64) {
 	t := e.index.Totals()
@@ -76,14 +80,15 @@ func (e *Engine) makeRoom(ctx context.Context, needed int64) error {
 		if len(txn.Ops) == 0 {
 			break
 		}
-		if _, err := e.Commit(ctx, txn); err != nil && !errors.Is(err, ErrConflict) {
+		_, err := e.Commit(ctx, txn)
+		if err != nil && !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
 	if err := e.evict(ctx, needed); err != nil {
 		return err
 	}
-	return e.compactDue(ctx, needed)
+	return e.compactAsNeeded(ctx, needed)
 }
 
 func (e *Engine) evict(ctx context.Context, needed int64) error {
@@ -92,7 +97,8 @@ func (e *Engine) evict(ctx context.Context, needed int64) error {
 	}
 	all := e.evictors.inOrder()
 
-	// The shortfall is taken second, or what another writer evicts meanwhile would seem to be missing.
+	// The shortfall is taken second, or an eviction by another writer in between
+	// would lower only evictable, and this write would be refused.
 	var evictable int64
 	for _, evictor := range all {
 		records, bytes, err := evictor.Evictable(ctx)

@@ -30,12 +30,13 @@ func (r *Resource) namespaceOf(key string) string {
 	return rest[:strings.IndexByte(rest, '/')+1]
 }
 
-// topicsOf returns the topics of the ring that a change of key touches.
+// topicsOf returns the topics under which a change of key is published. A feed
+// follows one topic, and only the changes under that wake it.
 func (r *Resource) topicsOf(key string) []string {
 	return []string{key, r.namespaceOf(key), nameOf(key)}
 }
 
-// topicFor returns the narrowest topic that every change in scope touches.
+// topicFor returns the narrowest topic under which every change in scope is published.
 func (r *Resource) topicFor(scope Scope) string {
 	switch {
 	case scope.Single:

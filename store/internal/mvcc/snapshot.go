@@ -41,8 +41,9 @@ func (r *Resource) Snapshot(ctx context.Context, scope Scope, rev int64, exact b
 	}
 
 	s := Snapshot{Scope: scope, Rev: rev, Size: -1}
-	switch rest := scope.Key[len(r.prefix):]; {
-	case rev < r.LastRev() || scope.Single || scope.Name != "":
+	rest := scope.Key[len(r.prefix):]
+	switch {
+	case rev < r.LastRev() || scope.Single || scope.Name != "": // the resource's counts do not tell
 	case rest == "":
 		s.Size = r.usage.Objects
 	case rest == r.namespaceOf(scope.Key):
@@ -61,7 +62,8 @@ func (e *Engine) Remaining(ctx context.Context, s Snapshot, start, next string, 
 	}
 	if !known {
 		var err error
-		if count, err = e.count(ctx, s, start); err != nil {
+		count, err = e.count(ctx, s, start)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -96,22 +98,22 @@ type countCache struct {
 	newer, older map[listSuffix]int64
 }
 
-func (m *countCache) get(t listSuffix) (int64, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	count, ok := m.newer[t]
+func (c *countCache) get(suffix listSuffix) (int64, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count, ok := c.newer[suffix]
 	if !ok {
-		count, ok = m.older[t]
+		count, ok = c.older[suffix]
 	}
 	return count, ok
 }
 
-func (m *countCache) put(t listSuffix, count int64) {
+func (c *countCache) put(suffix listSuffix, count int64) {
 	const generationSize = 2048
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.newer == nil || len(m.newer) == generationSize {
-		m.newer, m.older = map[listSuffix]int64{}, m.newer
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.newer == nil || len(c.newer) == generationSize {
+		c.newer, c.older = map[listSuffix]int64{}, c.newer
 	}
-	m.newer[t] = count
+	c.newer[suffix] = count
 }

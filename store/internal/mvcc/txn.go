@@ -72,13 +72,13 @@ type Txn struct {
 	// Bulk lifts the bounds of a transaction, for an import. Other writers wait for all of it.
 	Bulk bool
 
-	// These are for the engine's own upkeep.
+	// Only the engine's own expiry and compaction set these.
 	floor       int64 // if above the current one, the new floor
 	skipChanged bool  // an Op whose key has changed is left out; it is a conflict only if all are
 	urgent      bool  // it goes to the front of the queue, however full
 }
 
-// cost is what a transaction asks of the limits.
+// cost is the size of a transaction, as the limits count it.
 type cost struct {
 	ops      int
 	writes   int

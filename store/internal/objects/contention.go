@@ -15,13 +15,13 @@ import (
 // key, so the next writer goes ahead after a while regardless. Only the commit decides.
 
 const (
-	// conflictsBeforeTurns spares writers who collide by chance.
+	// conflictsBeforeTurns is above 1, so that writers who collide once by chance need no queue.
 	conflictsBeforeTurns = 2
-	// A turn is waited for a few times as long as an attempt takes, within these bounds.
+	// The next writer waits for a few times as long as an attempt takes, within these bounds.
 	minTurnWait, maxTurnWait = 50 * time.Millisecond, 2 * time.Second
 )
 
-// contention is the keys whose writers are taking turns.
+// contention has a queue for each key whose writers are taking turns.
 type contention struct {
 	keys atomic.Int64 // len(queues), for a check with no lock
 
@@ -53,20 +53,20 @@ type contender struct {
 	turnWait   time.Duration // what its attempts need; 0 until one has been timed
 
 	key   string
-	queue *turnQueue // nil unless it has joined that of key
+	queue *turnQueue // nil unless it has joined the queue of key
 	turn  *turn      // nil until its turn has come
 }
 
 // awaitTurnIfContended is called before key is read. It reports whether it waited.
 func (c *contender) awaitTurnIfContended(ctx context.Context, key string) (waited bool, err error) {
-	if c.queue != nil || c.contention.keys.Load() == 0 || !c.join(key, false) {
+	if c.queue != nil || c.contention.keys.Load() == 0 || !c.joinIfContended(key) {
 		return false, nil
 	}
 	return true, c.awaitTurn(ctx)
 }
 
-// conflicted is called after an attempt has lost on key, and returns when the next may start.
-func (c *contender) conflicted(ctx context.Context, key string) error {
+// noteConflict is called after an attempt has lost on key, and returns when the next may start.
+func (c *contender) noteConflict(ctx context.Context, key string) error {
 	c.conflicts++
 	if !c.began.IsZero() {
 		c.turnWait = min(max(4*time.Since(c.began), minTurnWait), maxTurnWait)
@@ -77,7 +77,7 @@ func (c *contender) conflicted(ctx context.Context, key string) error {
 	}
 	if c.key != key {
 		c.leave()
-		c.join(key, true)
+		c.joinOrCreate(key)
 	}
 	c.queue.usualWait.Store(int64(c.turnWait))
 	if c.turn != nil && !c.turn.overtaken.Load() {
@@ -86,15 +86,23 @@ func (c *contender) conflicted(ctx context.Context, key string) error {
 	return c.awaitTurn(ctx)
 }
 
-func (c *contender) join(key string, create bool) (joined bool) {
+func (c *contender) joinIfContended(key string) (joined bool) {
+	c.contention.mu.Lock()
+	defer c.contention.mu.Unlock()
+	q := c.contention.queues[key]
+	if q != nil {
+		q.writers++
+		c.key, c.queue = key, q
+	}
+	return q != nil
+}
+
+func (c *contender) joinOrCreate(key string) {
 	all := c.contention
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	q := all.queues[key]
 	if q == nil {
-		if !create {
-			return false
-		}
 		q = &turnQueue{front: make(chan struct{}, 1)}
 		q.usualWait.Store(int64(minTurnWait))
 		all.queues[key] = q
@@ -102,7 +110,6 @@ func (c *contender) join(key string, create bool) (joined bool) {
 	}
 	q.writers++
 	c.key, c.queue = key, q
-	return true
 }
 
 func (c *contender) awaitTurn(ctx context.Context) error {

@@ -43,7 +43,7 @@ func (h *Handle) Shared(ctx context.Context, r *record.Record) (runtime.Object, 
 	return h.sharedAs(ctx, r, r.Rev)
 }
 
-// sharedAs gives the object another version, as the event of its deletion does.
+// sharedAs is Shared with rev as the resourceVersion. A DELETED event has the old object with the new version.
 func (h *Handle) sharedAs(ctx context.Context, r *record.Record, rev int64) (runtime.Object, error) {
 	key := decodecache.Key{Owner: h.cacheOwner, ShownRev: rev}
 	if obj := h.store.decoded.Get(r, key); obj != nil {
@@ -65,8 +65,8 @@ func (h *Handle) Private(ctx context.Context, r *record.Record) (runtime.Object,
 	return h.Decode(ctx, r)
 }
 
-func (h *Handle) readForIndex(ctx context.Context, r *record.Record, keep bool) (runtime.Object, error) {
-	if keep {
+func (h *Handle) readForIndex(ctx context.Context, r *record.Record, cacheIt bool) (runtime.Object, error) {
+	if cacheIt {
 		return h.Shared(ctx, r)
 	}
 	if obj := h.cached(r); obj != nil {
@@ -80,13 +80,13 @@ func (h *Handle) cached(r *record.Record) runtime.Object {
 	return h.store.decoded.Get(r, decodecache.Key{Owner: h.cacheOwner, ShownRev: r.Rev})
 }
 
-// Decode is Private for a caller who must know whether the bytes can be read now.
+// Decode is Private without the cache, for a caller who must know whether the bytes can be read now.
 func (h *Handle) Decode(ctx context.Context, r *record.Record) (runtime.Object, error) {
 	return h.decodeAs(ctx, r, r.Rev)
 }
 
 func (h *Handle) decodeAs(ctx context.Context, r *record.Record, rev int64) (runtime.Object, error) {
-	plain, _, err := h.plain(ctx, r)
+	plain, _, err := h.plaintext(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -100,15 +100,16 @@ func (h *Handle) decodeAs(ctx context.Context, r *record.Record, rev int64) (run
 	return obj, nil
 }
 
-func (h *Handle) plain(ctx context.Context, r *record.Record) (plain []byte, stale bool, err error) {
+// plaintext undoes the transformer, if there is one.
+func (h *Handle) plaintext(ctx context.Context, r *record.Record) (plain []byte, mustRewrite bool, err error) {
 	if h.Transformer == nil {
 		return r.Value, false, nil
 	}
-	plain, stale, err = h.Transformer.FromStorage(ctx, r.Key, r.Value)
+	plain, mustRewrite, err = h.Transformer.FromStorage(ctx, r.Key, r.Value)
 	if err != nil {
 		return nil, false, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err, InTransformer: true}
 	}
-	return plain, stale, nil
+	return plain, mustRewrite, nil
 }
 
 func setVersion(obj runtime.Object, rev int64) error {

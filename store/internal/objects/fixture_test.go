@@ -69,7 +69,8 @@ func (f *fixture) open(decoding decodecache.Decoding) *objects.Handle {
 	f.t.Helper()
 	byColor := func(obj runtime.Object) (string, error) {
 		f.indexed.Add(1)
-		if hook := f.onIndex.Swap(nil); hook != nil {
+		hook := f.onIndex.Swap(nil)
+		if hook != nil {
 			(*hook)()
 		}
 		return colorOf(obj), nil

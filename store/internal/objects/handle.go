@@ -32,7 +32,7 @@ type Transformer interface {
 type Layout struct {
 	Prefix      string
 	Description catalogue.Description
-	// Authoritative makes the catalogue take the description, whatever it had.
+	// Authoritative makes Description replace whatever the catalogue has for the prefix.
 	Authoritative bool
 
 	Codec Codec

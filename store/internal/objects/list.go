@@ -34,10 +34,10 @@ type Page struct {
 	Remaining *int64
 }
 
-// mayRetry reports whether a read that named no revision should start again,
+// shouldRestart reports whether a read that named no revision should start again,
 // because compaction overtook the one chosen for it. The tries are bounded, as
 // a tight history limit could overtake a long read every time.
-func mayRetry(err error, try int) bool {
+func shouldRestart(err error, try int) bool {
 	const tries = 10
 	return err != nil && try < tries && apierrors.IsResourceExpired(err)
 }
@@ -46,7 +46,7 @@ func mayRetry(err error, try int) bool {
 func (h *Handle) List(ctx context.Context, q Query) (Page, error) {
 	for try := 1; ; try++ {
 		page, err := h.list(ctx, q)
-		if q.Exact || !mayRetry(err, try) {
+		if q.Exact || !shouldRestart(err, try) {
 			return page, err
 		}
 	}
@@ -100,7 +100,7 @@ func (h *Handle) Stream(ctx context.Context, q Query) iter.Seq2[runtime.Object, 
 	return func(yield func(runtime.Object, error) bool) {
 		for try := 1; ; try++ {
 			yielded, err := h.stream(ctx, q, yield)
-			if yielded > 0 || q.Exact || !mayRetry(err, try) {
+			if yielded > 0 || q.Exact || !shouldRestart(err, try) {
 				if err != nil {
 					yield(nil, err)
 				}

@@ -16,7 +16,7 @@ type Latest struct {
 	ctx       context.Context
 	engine    *mvcc.Engine
 	contender contender
-	// The last read, on which the plan's answer rests.
+	// What the plan read last, and so what its result depends on.
 	key string
 	rev int64
 }
@@ -38,8 +38,9 @@ func (l *Latest) Read(key string) (*record.Record, error) {
 
 // WriteWithRetry plans a write and commits it, retrying on conflict.
 //
-// On a shared log the plan may read what another replica has since replaced. A
-// commit finds that out, so only an answer with no commit costs a look at the log.
+// On a shared log the plan may read what another replica has since replaced. A commit
+// finds that out by itself. A plan that fails or changes nothing has no commit, so then
+// the store catches up with the log, once, and plans again if the key has changed.
 func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 	read := &Latest{ctx: ctx, engine: s.engine, contender: contender{contention: &s.contention}}
 	defer read.contender.leave()
@@ -49,12 +50,12 @@ func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 		}
 		read.key = ""
 		w, err := plan(read)
-		if err == nil && w.Changes() {
+		if err == nil && w.takesRevision() {
 			err := s.commit(ctx, w)
 			if !errors.Is(err, mvcc.ErrConflict) {
 				return w, err
 			}
-			if err := read.contender.conflicted(ctx, w.Op.Key); err != nil {
+			if err := read.contender.noteConflict(ctx, w.Op.Key); err != nil {
 				return Write{}, err
 			}
 			continue
@@ -72,7 +73,7 @@ func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 		if err != nil {
 			return Write{}, err
 		}
-		return w, assignVersions(0, w)
+		return w, setVersion(w.Object, w.Op.Expect) // unchanged
 	}
 }
 

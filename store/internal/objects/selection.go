@@ -16,7 +16,7 @@ type Selection struct {
 	Scope mvcc.Scope
 	// Match, if set, must accept an object. It must not alter it.
 	Match func(runtime.Object) bool
-	// Term, if set, is an indexed value that every object has which Match accepts. It only saves work.
+	// Term, if set, is an indexed value without which Match accepts no object. It only saves work.
 	Term *secondary.Term
 }
 
@@ -28,7 +28,8 @@ func (s Selection) readIfSelected(
 	if err != nil || s.Match == nil {
 		return obj, err
 	}
-	switch matches, err := s.matches(obj); {
+	matches, err := s.matches(obj)
+	switch {
 	case err != nil:
 		return nil, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
 	case !matches:

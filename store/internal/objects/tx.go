@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/logbook/logbook/store/internal/base/invariant"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
@@ -23,11 +24,12 @@ func (s *Store) Transact(ctx context.Context, fn func(*Tx) error) error {
 			return err
 		}
 		tx := &Tx{ctx: ctx, store: s, contender: writer, rev: s.engine.State().Head, keys: map[string]*txKey{}, meta: map[string]*mvcc.MetaOp{}}
-		if conflict, err := tx.run(fn); !conflict {
+		conflict, err := tx.run(fn)
+		if !conflict {
 			return err
 		}
 		if key, found := tx.changedKey(); found {
-			if err := writer.conflicted(ctx, key); err != nil {
+			if err := writer.noteConflict(ctx, key); err != nil {
 				return err
 			}
 		}
@@ -51,7 +53,7 @@ func (tx *Tx) run(fn func(*Tx) error) (conflict bool, err error) {
 	return errors.Is(err, mvcc.ErrConflict), err
 }
 
-// changedKey returns the least key that has changed since tx read it.
+// changedKey returns a key that has changed since tx read it: the least, so that rivals choose the same.
 func (tx *Tx) changedKey() (key string, found bool) {
 	for _, op := range tx.txn().Ops {
 		if (!found || op.Key < key) && !tx.store.engine.IsLive(op.Key, op.Expect) {
@@ -142,6 +144,7 @@ func (tx *Tx) advanceSnapshot() bool {
 // Stage adds a write of a key that tx has read.
 func (tx *Tx) Stage(w Write) error {
 	k := tx.keys[w.Op.Key]
+	invariant.True(k != nil, "a plan reads its key before it writes")
 	if k.written {
 		return apierrors.NewBadRequest(fmt.Sprintf("%q is written twice, and a transaction may write it once", w.Op.Key))
 	}

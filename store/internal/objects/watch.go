@@ -37,6 +37,12 @@ var errEnded = errors.New("the watch has ended")
 
 // watcher pumps a feed into a channel. If its reader is slow it just waits, as
 // the feed keeps its place and holds nothing up.
+//
+// A commit publishes each change on its resource's ring, which the feed of a plain
+// watch reads (mvcc/feed.go). A watch by an index has one more step: the indexer reads
+// that ring, and publishes the change again under its indexed values, on the ring
+// that this watch's feed reads (secondary/indexer.go). Either way sendChange then
+// applies the selector, decodes the object and sends a copy.
 type watcher struct {
 	handle *Handle
 	query  WatchQuery
@@ -72,7 +78,7 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 	}
 
 	// The starting point is fixed before Watch returns, so no later write is missed.
-	startErr := w.start(ctx)
+	startErr := w.openFeed(ctx)
 	h.store.watchers.Add(1)
 	var err error
 	w.stop, err = tasks.Go(ctx, func(ctx context.Context) {
@@ -83,7 +89,7 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 
 		err := w.serve(ctx, startErr)
 		if !errors.Is(err, errEnded) && tasks.CheckOpen(ctx) == nil {
-			_ = w.send(ctx, watch.Event{Type: watch.Error, Object: errs.Status(err)})
+			_ = w.send(ctx, watch.Event{Type: watch.Error, Object: errs.Status(err)}) // it fails only if the watch has ended
 		}
 	})
 	if err != nil {
@@ -93,7 +99,7 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 	return w, nil
 }
 
-func (w *watcher) start(ctx context.Context) (err error) {
+func (w *watcher) openFeed(ctx context.Context) (err error) {
 	h, q := w.handle, w.query
 	prepare := h.store.tasks.CheckOpen
 	if q.InitialEvents || q.Version.IsZero() { // it begins at the head
@@ -127,7 +133,7 @@ func (w *watcher) serve(ctx context.Context, startErr error) (err error) {
 	if err := w.initialize(ctx, startErr); err != nil {
 		return err
 	}
-	return w.run(ctx)
+	return w.sendUntilEnd(ctx)
 }
 
 func (w *watcher) initialize(ctx context.Context, startErr error) error {
@@ -151,7 +157,7 @@ func (w *watcher) finish() {
 	close(w.events)
 }
 
-func (w *watcher) run(ctx context.Context) (err error) {
+func (w *watcher) sendUntilEnd(ctx context.Context) (err error) {
 	for err == nil {
 		select {
 		case <-w.feed.Ready():
@@ -176,7 +182,7 @@ func (w *watcher) sendInitialEvents(ctx context.Context) error {
 	h, q := w.handle, w.query
 	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.position) {
 		if err == nil {
-			err = w.sendChange(ctx, mvcc.Change{Record: r}, nil) // nobody else is likely to want it now
+			err = w.sendChange(ctx, mvcc.Change{Record: r}, nil) // not wrapped: that pays only if other watchers send it too
 		}
 		if err != nil {
 			return err
@@ -218,7 +224,7 @@ func corruptDeletion(cause error) error {
 	return &apierrors.StatusError{ErrStatus: *status}
 }
 
-// sendProgress is called between batches, so all that the feed has returned has been sent.
+// sendProgress sends a bookmark. It is called between batches, so all that the feed has returned has been sent.
 func (w *watcher) sendProgress(ctx context.Context) error {
 	w.position = max(w.position, w.feed.Progress())
 	if w.position > w.handle.store.engine.State().Head { // it is waiting for a future version

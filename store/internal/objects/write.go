@@ -42,8 +42,12 @@ func (h *Handle) Put(ctx context.Context, key string, current *record.Record, ob
 	}
 	op := mvcc.Op{Action: mvcc.Check, Key: key, Expect: current.Revision()}
 	if current != nil {
-		if before, stale, err := h.plain(ctx, current); err != nil || !stale && bytes.Equal(data, before) {
-			return Write{Op: op, Object: stored}, err
+		before, mustRewrite, err := h.plaintext(ctx, current)
+		if err != nil {
+			return Write{}, err
+		}
+		if !mustRewrite && bytes.Equal(data, before) {
+			return Write{Op: op, Object: stored}, nil
 		}
 	}
 
@@ -81,17 +85,17 @@ func Delete(current *record.Record, last runtime.Object) Write {
 	return Write{Op: mvcc.Op{Action: mvcc.Delete, Key: current.Key, Expect: current.Rev}, Object: last}
 }
 
-// Changes reports whether w takes a revision.
-func (w Write) Changes() bool {
+// takesRevision is false for a write that leaves its object as it is.
+func (w Write) takesRevision() bool {
 	return w.Op.Action != mvcc.Check
 }
 
-// assignVersions gives each write's object its version, from the last revision of
-// their transaction.
+// assignVersions gives each write's object its version. The changes of a transaction
+// take consecutive revisions, so it counts back from the last.
 func assignVersions(last int64, writes ...Write) error {
 	for _, w := range slices.Backward(writes) {
 		rev := w.Op.Expect
-		if w.Changes() {
+		if w.takesRevision() {
 			rev, last = last, last-1
 		}
 		if err := setVersion(w.Object, rev); err != nil {

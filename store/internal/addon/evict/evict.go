@@ -33,7 +33,7 @@ type Rank struct {
 	Time int64
 }
 
-// Budget is safe for concurrent use.
+// Budget is the limit on one resource. It is safe for concurrent use.
 type Budget struct {
 	tasks    objects.Tasks
 	records  objects.Records
@@ -107,7 +107,7 @@ func (b *Budget) ThrottleWriter() {
 	}
 }
 
-func (b *Budget) all() mvcc.Scope {
+func (b *Budget) scope() mvcc.Scope {
 	return mvcc.Scope{Key: b.resource.Prefix()}
 }
 
@@ -120,9 +120,10 @@ func (b *Budget) enforceInBackground(ctx context.Context) {
 	const retryDelay = time.Second
 	for ctx.Err() == nil {
 		// The feed only says that something was written.
-		feed := b.resource.Follow(b.all(), b.resource.LastRev())
+		feed := b.resource.Follow(b.scope(), b.resource.LastRev())
 		written, retry := feed.Ready(), (<-chan time.Time)(nil)
-		if err := b.enforce(ctx); err != nil && b.tasks.CheckWritable(ctx) == nil {
+		err := b.enforce(ctx)
+		if err != nil && b.tasks.CheckWritable(ctx) == nil {
 			b.tasks.Reporter().Warn("objects over a budget could not be evicted; it will be retried", err, "prefix", b.resource.Prefix())
 			written, retry = nil, b.tasks.After(retryDelay)
 		}
@@ -227,7 +228,7 @@ func (b *Budget) catchUp(ctx context.Context) error {
 // to no history, so from that alone each batch of evictions would have to rank all again.
 func (b *Budget) rankChanges(ctx context.Context) error {
 	last := b.resource.LastRev()
-	feed := b.resource.Follow(b.all(), b.through)
+	feed := b.resource.Follow(b.scope(), b.through)
 	defer feed.Close()
 	for b.through < last {
 		select {
@@ -250,7 +251,7 @@ func (b *Budget) rankChanges(ctx context.Context) error {
 func (b *Budget) rankAll(ctx context.Context) error {
 	began := b.records.State().Head
 	b.entries, b.order, b.keyBytes, b.bytes = map[string]entry{}, ordered.NewSet(entry.before), 0, 0
-	for r, err := range b.records.ScanLive(ctx, b.all()) {
+	for r, err := range b.records.ScanLive(ctx, b.scope()) {
 		if err != nil {
 			return err
 		}
@@ -270,7 +271,8 @@ func (b *Budget) rerank(r *record.Record) {
 	if r.Deleted {
 		return
 	}
-	if e := (entry{Rank: b.rank(r), rev: r.Rev, key: r.Key, size: int64(len(r.Value))}); !e.Exempt {
+	e := entry{Rank: b.rank(r), rev: r.Rev, key: r.Key, size: int64(len(r.Value))}
+	if !e.Exempt {
 		b.entries[r.Key] = e
 		b.order.Put(e)
 		b.bytes += e.size

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Image is all that a log needs to hold at one moment. Backups, restores and
-// imports are each the writing of one.
+// Image is all that a log needs to hold at one moment. A backup, a restore
+// and an import each write one.
 type Image struct {
 	State
 	// Records yields, in order of revision, the version that each key had at the
@@ -32,7 +32,7 @@ func (g *Group) Image() Image {
 func (image Image) Batches(bytes, overhead int) iter.Seq2[*Group, error] {
 	return func(yield func(*Group, error) bool) {
 		g, used := &Group{State: image.State}, 0
-		makeRoom := func(size int) (more bool) {
+		startBatchIfFull := func(size int) (more bool) {
 			if used > 0 && used+size+overhead > bytes {
 				if !yield(g, nil) {
 					return false
@@ -47,13 +47,13 @@ func (image Image) Batches(bytes, overhead int) iter.Seq2[*Group, error] {
 				yield(nil, err)
 				return
 			}
-			if !makeRoom(r.Size()) {
+			if !startBatchIfFull(r.Size()) {
 				return
 			}
 			g.Records = append(g.Records, r)
 		}
 		for m := range image.Meta {
-			if !makeRoom(m.Size()) {
+			if !startBatchIfFull(m.Size()) {
 				return
 			}
 			g.Meta = append(g.Meta, m)

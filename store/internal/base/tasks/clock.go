@@ -37,7 +37,7 @@ func (r *Runner) ReadClock() (time.Time, error) {
 	if _, isSystem := r.clock.(SystemClock); isSystem {
 		return time.Now(), nil
 	}
-	now, err := guarded(r.clock.Now)
+	now, err := callClock(r.clock.Now)
 	if err != nil {
 		r.reportClock(err)
 		return time.UnixMicro(r.lastReading.Load()), apierrors.NewInternalError(err)
@@ -61,7 +61,7 @@ func (r *Runner) Now() time.Time {
 	return now
 }
 
-func guarded[T any](call func() T) (_ T, err error) {
+func callClock[T any](call func() T) (_ T, err error) {
 	defer errs.Recover(&err, "the clock")
 	return call(), nil
 }
@@ -69,7 +69,8 @@ func guarded[T any](call func() T) (_ T, err error) {
 // reportClock reports the first of a run of failures. It does so in another
 // goroutine, as the committer reads the clock, and a logger may write to the database.
 func (r *Runner) reportClock(err error) {
-	if !r.failing.Swap(true) {
+	alreadyFailing := r.failing.Swap(true)
+	if !alreadyFailing {
 		_, _ = r.Go(context.Background(), func(context.Context) { // after Close there is nothing to report on
 			r.reporter.Error("writes are refused until the clock works again", err)
 		})
@@ -78,7 +79,7 @@ func (r *Runner) reportClock(err error) {
 
 // timer falls back on real time if the clock panics, so that background work goes on.
 func (r *Runner) timer(d time.Duration) <-chan time.Time {
-	timer, err := guarded(func() <-chan time.Time { return r.clock.After(d) })
+	timer, err := callClock(func() <-chan time.Time { return r.clock.After(d) })
 	if err != nil {
 		r.reportClock(err)
 		return time.After(d)

@@ -83,7 +83,7 @@ func (c *Catalogue) tryRegister(ctx context.Context, prefix string, d Descriptio
 	switch {
 	case isKnown && known.sameKindAndScope(d) && (!authoritative || known.Encrypted == d.Encrypted):
 		return c.open(prefix, known), nil // perhaps as another API version, which changes nothing
-	case authoritative:
+	case authoritative: // it replaces whatever is known
 	case !isKnown:
 		if err := c.checkNoOverlap(prefix); err != nil {
 			return nil, err
@@ -154,7 +154,7 @@ func (c *Catalogue) checkNoOverlap(prefix string) error {
 	return nil
 }
 
-// hasObjects says yes if it cannot tell.
+// hasObjects also returns true if it cannot tell.
 func (c *Catalogue) hasObjects(ctx context.Context, prefix string) bool {
 	for r, err := range c.engine.Scan(ctx, mvcc.Scope{Key: prefix}, "", c.engine.State().Head, 1) {
 		return r != nil || err != nil

@@ -15,7 +15,7 @@ type Key struct {
 	Owner *Owner
 	// ShownRev is the version that the object shows. It is not the record's in the event of a deletion.
 	ShownRev int64
-	// Wrapped says that the entry is the form that watchers are sent, which is kept only while it is recent.
+	// Wrapped says that the entry is the result of a watch's Wrap function, which is kept only while it is recent.
 	Wrapped bool
 }
 
@@ -120,7 +120,7 @@ func (s *shard) remove(e *entry) {
 
 // estimateSize goes by measured ratios, as Go cannot tell the size of an object.
 func estimateSize(obj runtime.Object, encodedBytes int) int64 {
-	if _, isMaps := obj.(runtime.Unstructured); isMaps {
+	if _, isUnstructured := obj.(runtime.Unstructured); isUnstructured {
 		return 256 + 16*int64(encodedBytes)
 	}
 	return 256 + 5*int64(encodedBytes)

@@ -15,7 +15,7 @@ type Decoding struct {
 	Kind   schema.GroupVersionKind
 }
 
-// Owner is those who share a set of entries.
+// Owner identifies the handles that share a set of entries.
 type Owner struct {
 	released atomic.Bool // its entries have been dropped, and no more are kept
 }

@@ -9,16 +9,15 @@ import (
 
 // build is a scan that makes postings. It runs beside the indexer, so that watchers do not wait for it.
 type build struct {
-	backlog map[string]entry // the latest of the changes that the indexer has taken meanwhile
+	backlog map[string]entry // by key, the latest change that the indexer has seen meanwhile
 }
 
 // withPostings waits until the postings have every change through rev, and calls use
 // with them and the revision that they describe. It reports whether it did.
 func (ix *indexer) withPostings(ctx context.Context, rev int64, use func(p *postings, through int64)) bool {
-	// The resource may have no change at rev itself, but then it has none up to
-	// the next, and that one will do.
+	// The indexer sees only this resource's revisions. If rev is above the last of them, that is enough.
 	rev = min(rev, ix.Resource.LastRev())
-	for mayBuild := true; ; mayBuild = false {
+	for firstTry := true; ; firstTry = false {
 		changed := ix.changed.Next()
 		ix.mu.RLock()
 		ready := ix.postings != nil && ix.through >= max(rev, ix.validFrom)
@@ -31,7 +30,7 @@ func (ix *indexer) withPostings(ctx context.Context, rev int64, use func(p *post
 		switch {
 		case ready:
 			return true
-		case absent && mayBuild:
+		case absent && firstTry:
 			ix.startBuild()
 			continue
 		case absent: // the build has failed

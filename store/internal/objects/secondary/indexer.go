@@ -15,13 +15,14 @@ import (
 )
 
 // indexer follows a resource as a watcher would, outside the commit path, and computes
-// the indexed values of each change. With them it wakes watchers and updates the postings.
+// the indexed values of each change. With them it wakes watchers and updates the postings,
+// which are the keys that have each value.
 type indexer struct {
 	Source
 	lifetime context.Context
-	ring     *mvcc.TopicRing
-	watchers atomic.Int64  // while there are none, nothing is published on ring
-	built    notify.Signal // a build has ended
+	ring     *mvcc.TopicRing // the changes again, under their indexed values
+	watchers atomic.Int64    // while there are none, nothing is published on ring
+	built    notify.Signal   // a build has ended
 
 	// Lists need postings and watches do not, so the first list has them built.
 	// At most one of postings and building is set.
@@ -32,7 +33,7 @@ type indexer struct {
 	// validFrom is the revision that through must reach before postings can be
 	// used: the scan that built them may have seen changes that the indexer has not.
 	validFrom int64
-	changed   notify.Broadcast // of any of the above
+	changed   notify.Broadcast // notified when any field that mu guards has changed
 }
 
 func startIndexer(ctx context.Context, source Source, stopIfIdle func() bool) (*indexer, error) {
@@ -79,13 +80,13 @@ func (ix *indexer) follow(ctx context.Context, stopIfIdle func() bool) error {
 		case <-ix.built:
 		case <-retry.due:
 			retry.due = nil
-			ix.retryUnread(ctx, &retry)
+			ix.retryUnreadable(ctx, &retry)
 		case <-feed.Ready():
 			changes, err := feed.Read(ctx)
 			if err != nil {
 				return err
 			}
-			ix.take(ctx, changes)
+			ix.indexChanges(ctx, changes)
 		}
 		ix.scheduleRetry(&retry)
 	}
@@ -106,7 +107,7 @@ func (ix *indexer) update(change func()) {
 	ix.changed.Notify()
 }
 
-func (ix *indexer) take(ctx context.Context, changes []mvcc.Change) {
+func (ix *indexer) indexChanges(ctx context.Context, changes []mvcc.Change) {
 	if len(changes) == 0 {
 		return
 	}
@@ -133,7 +134,7 @@ func (ix *indexer) take(ctx context.Context, changes []mvcc.Change) {
 	})
 }
 
-// topicsOf returns the indexed values that a change enters, keeps or leaves. If they are
+// topicsOf returns the indexed values of an object before and after a change. If they are
 // unknown it returns none, which wakes every watcher, and each meets the error itself.
 func (ix *indexer) topicsOf(ctx context.Context, c mvcc.Change, after entry) (topics []string) {
 	var before entry
@@ -151,13 +152,13 @@ func (ix *indexer) topicsOf(ctx context.Context, c mvcc.Change, after entry) (to
 	return topics
 }
 
-func (ix *indexer) entryOf(ctx context.Context, r *record.Record, keep bool) entry {
+func (ix *indexer) entryOf(ctx context.Context, r *record.Record, cacheIt bool) entry {
 	if r.Deleted {
 		return entry{key: r.Key}
 	}
-	obj, err := ix.Read(ctx, r, keep)
+	obj, err := ix.Read(ctx, r, cacheIt)
 	if err != nil {
-		return entry{key: r.Key, err: err, unread: r}
+		return entry{key: r.Key, err: err, unreadable: r}
 	}
 	values, err := ix.valuesOf(obj)
 	return entry{key: r.Key, values: values, err: err}

@@ -40,8 +40,8 @@ type Source struct {
 	Engine   *mvcc.Engine
 	Resource *mvcc.Resource
 	Indexes  []Index
-	// Read returns the object in a record, which is not to be altered. keep says that it will soon be read again.
-	Read func(ctx context.Context, r *record.Record, keep bool) (runtime.Object, error)
+	// Read returns the object in a record, which is not to be altered. cacheIt says that it will soon be read again.
+	Read func(ctx context.Context, r *record.Record, cacheIt bool) (runtime.Object, error)
 }
 
 // Indexes is the indexes of a source. One indexer serves all lists and watches:
@@ -95,7 +95,7 @@ func (x *Indexes) stopIfIdle() bool {
 }
 
 // Follow returns a feed that has every change in scope, after the given revision,
-// by which an object gets, keeps or loses term. Call release once the feed is closed.
+// of an object that has term before or after it. Call release once the feed is closed.
 func (x *Indexes) Follow(scope mvcc.Scope, term Term, after int64) (_ *mvcc.Feed, release func(), err error) {
 	ix, err := x.acquire()
 	if err != nil {
@@ -144,9 +144,9 @@ func (x *Indexes) keys(ctx context.Context, scope mvcc.Scope, term Term, start s
 	defer x.release()
 
 	var through int64
-	answered = ix.withPostings(ctx, rev, func(p *postings, describe int64) {
+	answered = ix.withPostings(ctx, rev, func(p *postings, postingsThrough int64) {
 		keys, next = p.lookup(term, scope, start)
-		through = describe
+		through = postingsThrough
 	})
 	if !answered || through-rev > maxRevsBack {
 		return nil, "", false

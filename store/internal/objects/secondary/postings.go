@@ -11,10 +11,10 @@ import (
 
 // postings is the content of the indexes: for each value, the keys that have it.
 type postings struct {
-	sets    []ordered.Set[posting] // one for each index
-	values  map[string][]string    // of each key, one for each index
-	unknown ordered.Set[posting]   // the keys whose values are unknown, under the empty value
-	unread  map[string]entry       // those of them whose objects could not be read
+	sets       []ordered.Set[posting] // one for each index
+	values     map[string][]string    // of each key, one for each index
+	unknown    ordered.Set[posting]   // the keys whose values are unknown, under the empty value
+	unreadable map[string]entry       // those of them whose objects could not be read
 }
 
 type posting struct {
@@ -30,14 +30,14 @@ func (p posting) before(other posting) bool {
 
 // entry is what one version of an object means to the indexes.
 type entry struct {
-	key    string
-	values []string       // nil if it is deleted, or with err
-	err    error          // why the values are unknown
-	unread *record.Record // set if err is from reading the object, and so may pass
+	key        string
+	values     []string       // nil if it is deleted, or with err
+	err        error          // why the values are unknown
+	unreadable *record.Record // set if err is from reading the object, which may work later
 }
 
 func newPostings(indexes int) *postings {
-	p := &postings{values: map[string][]string{}, unknown: ordered.NewSet(posting.before), unread: map[string]entry{}}
+	p := &postings{values: map[string][]string{}, unknown: ordered.NewSet(posting.before), unreadable: map[string]entry{}}
 	for range indexes {
 		p.sets = append(p.sets, ordered.NewSet(posting.before))
 	}
@@ -50,10 +50,10 @@ func (p *postings) apply(e entry) {
 	} else {
 		p.unknown.Delete(posting{key: e.key})
 	}
-	if e.unread != nil {
-		p.unread[e.key] = e
+	if e.unreadable != nil {
+		p.unreadable[e.key] = e
 	} else {
-		delete(p.unread, e.key)
+		delete(p.unreadable, e.key)
 	}
 
 	old := p.values[e.key]
@@ -74,7 +74,7 @@ func (p *postings) apply(e entry) {
 }
 
 // lookup returns the first keys in scope from start on that have term or may have
-// it, and where to go on; that is empty at the end.
+// it, and the start of the next lookup, which is empty at the end.
 func (p *postings) lookup(term Term, scope mvcc.Scope, start string) (keys []string, next string) {
 	const chunkKeys = 512
 	keys = firstKeys(p.sets[term.Index], term.Value, scope, start, chunkKeys+1)

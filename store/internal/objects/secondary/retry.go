@@ -18,25 +18,26 @@ func (ix *indexer) scheduleRetry(retry *retrySchedule) {
 	if retry.due != nil {
 		return
 	}
-	failed := ix.someUnread(1)
+	failed := ix.sampleUnreadable(1)
 	if len(failed) == 0 {
 		retry.delay = 0
 		return
 	}
 	if retry.delay == 0 {
 		retry.delay = firstRetryDelay
-		ix.reportUnread(failed[0])
+		ix.reportUnreadable(failed[0])
 	}
 	retry.due = ix.Engine.Tasks().After(retry.delay)
 }
 
-// retryUnread takes a few objects at a time, as watchers wait meanwhile.
-func (ix *indexer) retryUnread(ctx context.Context, retry *retrySchedule) {
+// retryUnreadable takes a few objects at a time, as watchers wait meanwhile.
+func (ix *indexer) retryUnreadable(ctx context.Context, retry *retrySchedule) {
 	const batchSize, maxFailures = 512, 8
-	var healed, failed []entry
-	for _, old := range ix.someUnread(batchSize) {
-		if e := ix.entryOf(ctx, old.unread, false); e.unread == nil {
-			healed = append(healed, e)
+	var recovered, failed []entry
+	for _, old := range ix.sampleUnreadable(batchSize) {
+		e := ix.entryOf(ctx, old.unreadable, false)
+		if e.unreadable == nil {
+			recovered = append(recovered, e)
 		} else {
 			failed = append(failed, e)
 		}
@@ -45,7 +46,7 @@ func (ix *indexer) retryUnread(ctx context.Context, retry *retrySchedule) {
 		}
 	}
 	ix.update(func() {
-		for _, e := range healed { // only this goroutine changes or drops postings that are in use
+		for _, e := range recovered { // only this goroutine changes or drops postings that are in use
 			ix.postings.apply(e)
 		}
 	})
@@ -54,17 +55,17 @@ func (ix *indexer) retryUnread(ctx context.Context, retry *retrySchedule) {
 		return
 	}
 	retry.delay = min(max(2*retry.delay, firstRetryDelay), maxRetryDelay)
-	ix.reportUnread(failed[0])
+	ix.reportUnreadable(failed[0])
 }
 
-// someUnread picks at random, so that objects that stay unreadable do not starve the others.
-func (ix *indexer) someUnread(limit int) (entries []entry) {
+// sampleUnreadable picks at random, so that objects that stay unreadable do not starve the others.
+func (ix *indexer) sampleUnreadable(limit int) (entries []entry) {
 	ix.mu.RLock()
 	defer ix.mu.RUnlock()
 	if ix.postings == nil {
 		return nil
 	}
-	for _, e := range ix.postings.unread {
+	for _, e := range ix.postings.unreadable {
 		if len(entries) == limit {
 			break
 		}
@@ -73,6 +74,6 @@ func (ix *indexer) someUnread(limit int) (entries []entry) {
 	return entries
 }
 
-func (ix *indexer) reportUnread(e entry) {
+func (ix *indexer) reportUnreadable(e entry) {
 	ix.report("an object could not be indexed; it will be retried, and until then every list by an index reads it", e.err)
 }
