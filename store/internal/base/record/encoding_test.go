@@ -22,16 +22,22 @@ func sampleGroup() *record.Group {
 }
 
 func TestTheBytesOfFormat1(t *testing.T) {
-	const want = "050902" + "02" +
-		"01" + "022f61" + "08" + "03" + "c801" + "9003" + "0176" +
-		"02" + "022f62" + "09" + "04" + "01" + "00" + "00" +
-		"01" + "016d" + "02" + "0177"
+	withMetaExpiry := func(expiry string) string {
+		return "050902" + "02" +
+			"01" + "022f61" + "08" + "03" + "c801" + "9003" + "0176" +
+			"02" + "022f62" + "09" + "04" + "01" + "00" + "00" +
+			"01" + "016d" + expiry + "0177"
+	}
 	encoded := sampleGroup().AppendTo(nil)
-	assert.Equal(t, want, hex.EncodeToString(encoded))
+	assert.Equal(t, withMetaExpiry("00"), hex.EncodeToString(encoded))
 
-	decoded, err := record.DecodeGroup(encoded)
-	require.NoError(t, err)
-	assert.Equal(t, sampleGroup(), decoded)
+	for _, expiry := range []string{"00", "02"} { // the format allows one, and it is ignored
+		stored, err := hex.DecodeString(withMetaExpiry(expiry))
+		require.NoError(t, err)
+		decoded, err := record.DecodeGroup(stored)
+		require.NoError(t, err)
+		assert.Equal(t, sampleGroup(), decoded)
+	}
 
 	for cut := range encoded {
 		_, err := record.DecodeGroup(encoded[:cut])
