@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -22,6 +23,7 @@ type cluster struct {
 	prefix          string
 	tls             transport.TLSInfo
 	maxRequestBytes int
+	timeout         time.Duration
 }
 
 const etcdFlags = "etcd-"
@@ -34,6 +36,7 @@ func (e *cluster) addFlags(cmd *cobra.Command, prefix string) {
 	flags.StringVar(&e.tls.CertFile, etcdFlags+"certfile", "", "the `file` of the certificate to show to etcd")
 	flags.StringVar(&e.tls.KeyFile, etcdFlags+"keyfile", "", "the `file` of its key")
 	flags.IntVar(&e.maxRequestBytes, etcdFlags+"max-request-bytes", 0, "etcd's --max-request-bytes, if it is not the default")
+	flags.DurationVar(&e.timeout, etcdFlags+"timeout", 15*time.Second, "how long one request to etcd may take, with its retries")
 }
 
 func (e *cluster) chosen() bool {
@@ -76,5 +79,5 @@ func (e *cluster) connect(use func(etcd.Config) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
-	return use(etcd.Config{Client: client, Prefix: e.prefix, MaxRequestBytes: e.maxRequestBytes})
+	return use(etcd.Config{Client: client, Prefix: e.prefix, MaxRequestBytes: e.maxRequestBytes, Timeout: e.timeout})
 }

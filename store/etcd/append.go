@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
@@ -67,8 +68,9 @@ func (l *sharedLog) awaitWinner(g *record.Group, revision int64) error {
 
 // resolveOutcome finds out what became of an append that ended with cause, though a try may have taken effect.
 func (l *sharedLog) resolveOutcome(offered head, cause error) error {
-	// etcd refuses for space only once it has applied the write or never will.
-	final := errors.Is(cause, errs.ErrFull) && l.CatchUp(l.lifetime) == nil
+	// After a refusal for space or size, etcd has applied the write or never will.
+	refused := errors.Is(cause, errs.ErrFull) || apierrors.IsRequestEntityTooLargeError(cause)
+	final := refused && l.CatchUp(l.lifetime) == nil
 	var winner string
 	var latest head
 	l.progress.locked(func() { winner, latest = l.progress.pendingWinner, l.progress.head })

@@ -24,6 +24,12 @@ type Config struct {
 	// Timeout is how long a call keeps trying while etcd is out of reach, if its
 	// context does not end first. The default is 15 seconds.
 	Timeout time.Duration
+	// QuotaBytes is etcd's --quota-backend-bytes, for an etcd before 3.6, which does not report it.
+	// Where the quota is known, [Open]'s DB keeps the last part of it for deletions.
+	QuotaBytes int64
+	// MustExist makes [Open] fail with [io/fs.ErrNotExist] rather than create a database.
+	// Set it once there is one, so that a mistyped Prefix cannot serve an empty store.
+	MustExist bool
 }
 
 func (c Config) complete() (Config, error) {
@@ -38,6 +44,8 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("MaxRequestBytes is %d, and must be at least %d", c.MaxRequestBytes, minRequestBytes)
 	case c.Timeout < 0:
 		return c, fmt.Errorf("the etcd Timeout is %v, and must be positive, or 0 for the default", c.Timeout)
+	case c.QuotaBytes < 0:
+		return c, fmt.Errorf("QuotaBytes is %d, and must be positive, or 0 if it is not known", c.QuotaBytes)
 	}
 	c.Prefix = strings.TrimSuffix(c.Prefix, "/") + "/"
 	return c, nil

@@ -24,28 +24,33 @@ func codeOf(err error) codes.Code {
 
 // hadNoEffect reports whether etcd refused a write before applying it. ErrNoSpace
 // does not tell: etcd applies the write that fills it, and then reports the error.
+// Nor does gRPC's limit on a message, which may have stopped the reply.
 func hadNoEffect(err error) bool {
-	return errors.Is(err, rpctypes.ErrNoLeader) || errors.Is(err, rpctypes.ErrTooManyRequests) || isTooLarge(err) ||
+	return errors.Is(err, rpctypes.ErrNoLeader) || errors.Is(err, rpctypes.ErrTooManyRequests) ||
 		slices.Contains([]codes.Code{codes.InvalidArgument, codes.PermissionDenied, codes.Unauthenticated}, codeOf(err))
 }
 
 func isTransient(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpctypes.ErrTooManyRequests) ||
-		slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Unknown}, codeOf(err))
+	return isTimeout(err) || errors.Is(err, rpctypes.ErrTooManyRequests) ||
+		slices.Contains([]codes.Code{codes.Unavailable, codes.Canceled, codes.Unknown}, codeOf(err))
 }
 
-func isTooLarge(err error) bool {
-	refusedByGRPC := status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
-	return refusedByGRPC || errors.Is(err, rpctypes.ErrRequestTooLarge) || errors.Is(err, rpctypes.ErrTooManyOps)
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || codeOf(err) == codes.DeadlineExceeded
+}
+
+// isOverMessageLimit reports whether gRPC refused a request or a reply. Its words are the same for both.
+func isOverMessageLimit(err error) bool {
+	return status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
 }
 
 func toAPIError(err error) error {
 	switch {
-	case isTooLarge(err):
-		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
-			"%v: etcd's --max-txn-ops must be at least 128, and neither its limit on bytes nor its client's may be below MaxRequestBytes", err))
+	case isOverMessageLimit(err), errors.Is(err, rpctypes.ErrRequestTooLarge), errors.Is(err, rpctypes.ErrTooManyOps):
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("%v: etcd's --max-txn-ops must be at least 128, and its --max-request-bytes "+
+			"and its client's MaxCallSendMsgSize and MaxCallRecvMsgSize at least MaxRequestBytes", err))
 	case errors.Is(err, rpctypes.ErrNoSpace):
-		return errs.NoRoom(fmt.Errorf("%w: compact and defragment etcd, then disarm its alarm", err))
+		return errs.NoRoom(fmt.Errorf("%w: compact and defragment etcd, or raise its quota, and then disarm its alarm", err))
 	}
 	return errs.Unavailable(fmt.Errorf("etcd did not serve the call: %w", err))
 }

@@ -5,35 +5,74 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/log"
 )
 
-var errStalled = errors.New("the watch of etcd is slow or silent")
+// Why a watch ends, beside etcd's own errors.
+var (
+	errStalled       = errors.New("the watch of etcd is slow or silent")
+	errWatchClosed   = errors.New("etcd or its client has closed the watch")
+	errLostDeletions = errors.New("etcd has compacted deletions that the watch had yet to report")
+)
 
 func (l *sharedLog) Follow(follower log.Follower) {
-	const pause = 100 * time.Millisecond
+	const minPause, maxPause = 50 * time.Millisecond, time.Second
 	l.tasks.Go(func() {
-		for more := true; more; more = l.Err() == nil && sleep(l.lifetime, pause) {
-			err := l.watch(follower)
-			if errors.Is(err, rpctypes.ErrCompacted) {
-				err = l.reload(follower)
+		pause := minPause
+		for l.Err() == nil {
+			before := l.progress.currentRevision()
+			l.followOnce(follower)
+			pause = min(2*pause, maxPause)
+			if l.progress.currentRevision() > before {
+				pause = minPause
 			}
-			if l.failIfDamaged(err) != nil {
-				l.progress.locked(func() { l.progress.lastWatchErr = err })
+			if !sleep(l.lifetime, pause) {
+				return
 			}
 		}
 	})
 }
 
-// watch follows etcd until the watch ends or stalls.
+// followOnce watches until that fails, and then reloads if another watch would not help.
+func (l *sharedLog) followOnce(follower log.Follower) {
+	err := l.watch(follower)
+	if !l.needsReload(err) {
+		l.noteFailure("the replica has lost its watch of etcd, and starts another", err)
+		return
+	}
+	l.noteFailure("the replica cannot catch up by watching etcd, and reloads", err)
+	if err := l.reload(follower); err != nil {
+		l.noteFailure("the replica could not reload from etcd; it will be retried", err)
+	}
+}
+
+func (l *sharedLog) needsReload(watchErr error) bool {
+	// The first stall may be a dead connection. After that it is likely a backlog, of which a
+	// watch delivers nothing until it has a thousand transactions whole. A reload is paged.
+	const maxStalls = 2
+	var stalls int
+	l.progress.locked(func() { stalls = l.progress.stalls })
+	return errors.Is(watchErr, errStalled) && stalls >= maxStalls ||
+		errors.Is(watchErr, rpctypes.ErrCompacted) || errors.Is(watchErr, errLostDeletions) || isOverMessageLimit(watchErr)
+}
+
+func (l *sharedLog) noteFailure(message string, err error) {
+	if l.lifetime.Err() != nil {
+		return
+	}
+	l.progress.locked(func() { l.progress.lastWatchErr = err })
+	if l.failIfDamaged(err) != nil && l.Err() == nil {
+		l.warn(message, err)
+	}
+}
+
+// watch follows etcd until the watch ends, and returns why it did.
 func (l *sharedLog) watch(follower log.Follower) error {
 	// A member that is cut off from its leader then ends the watch.
 	ctx, cancel := context.WithCancelCause(clientv3.WithRequireLeader(l.lifetime))
@@ -42,15 +81,19 @@ func (l *sharedLog) watch(follower log.Follower) error {
 
 	// The client shares a stream among watches with the same metadata. A new stream can reach another member.
 	ctx = metadata.AppendToOutgoingContext(ctx, "logbook-watch", rand.Text())
-	for response := range l.config.Client.Watch(ctx, l.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(from)) {
-		if err := cmp.Or(response.Err(), l.applyEvents(follower, response.Events)); err != nil {
+	// Fragments keep a backlog within the client's receive limit. The client joins them again.
+	for response := range l.config.Client.Watch(ctx, l.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(from), clientv3.WithFragment()) {
+		if err := response.Err(); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		if err := l.applyEvents(follower, response.Events); err != nil {
 			return err
 		}
 	}
-	return nil
+	return cmp.Or(context.Cause(ctx), errWatchClosed)
 }
 
-// reload takes the place of the events that etcd has compacted.
+// reload reads what the replica lacks, in place of the events that would have brought it.
 func (l *sharedLog) reload(follower log.Follower) error {
 	s, err := l.config.load(l.lifetime, new(l.progress.currentHead()))
 	if err != nil {
@@ -72,76 +115,5 @@ func (l *sharedLog) reload(follower log.Follower) error {
 		l.progress.setHead(s.head)
 		l.progress.advance(s.revision)
 	})
-	return nil
-}
-
-// applyEvents relies on etcd never splitting the events of one transaction.
-func (l *sharedLog) applyEvents(follower log.Follower, events []*clientv3.Event) error {
-	if len(events) == 0 {
-		return nil
-	}
-	g := &record.Group{}
-	for _, event := range events {
-		if string(event.Kv.Key) != l.config.headKey() {
-			if err := l.applyEvent(g, event); err != nil {
-				return err
-			}
-			continue
-		}
-		if err := l.applyGroup(follower, g, event); err != nil {
-			return err
-		}
-		g = &record.Group{}
-	}
-	if len(g.Records)+len(g.Meta) > 0 {
-		return damaged(l.config.Prefix, "something other than Logbook has written under it")
-	}
-	l.progress.update(func() { l.progress.advance(events[len(events)-1].Kv.ModRevision) })
-	return nil
-}
-
-func (l *sharedLog) applyEvent(g *record.Group, event *clientv3.Event) error {
-	key, isPut := string(event.Kv.Key), event.Type == clientv3.EventTypePut
-	dir, name, _ := strings.Cut(key[len(l.config.Prefix):], "/")
-	dir += "/"
-	switch {
-	case dir == recordsDir && isPut:
-		r, err := l.config.decodeRecord(event.Kv)
-		g.Records = append(g.Records, r)
-		return err
-	case dir == recordsDir:
-		return l.noteDiscarded(key, name)
-	case dir == metaDir && isPut:
-		m, err := l.config.decodeMeta(event.Kv)
-		g.Meta = append(g.Meta, m)
-		return err
-	case dir == metaDir:
-		g.Meta = append(g.Meta, record.Meta{Key: name})
-	case dir == turnsDir && isPut:
-		l.progress.locked(func() { l.progress.tickets[key] = event.Kv.CreateRevision })
-	case dir == turnsDir:
-		l.progress.locked(func() { delete(l.progress.tickets, key) })
-	}
-	return nil
-}
-
-func (l *sharedLog) applyGroup(follower log.Follower, g *record.Group, event *clientv3.Event) error {
-	if event.Type != clientv3.EventTypePut {
-		return damaged(l.config.headKey(), "it has been deleted")
-	}
-	next, err := l.config.decodeHead(event.Kv.Value)
-	if err != nil {
-		return err
-	}
-	g.State = next.state()
-	before := l.progress.currentHead()
-	if err := g.CheckFollows(before.state()); err != nil || next.Parent != before.Group {
-		return l.config.diverged()
-	}
-	if err := l.Memory.Append(g); err != nil {
-		return err
-	}
-	follower.Apply(g)
-	l.progress.locked(func() { l.progress.setHead(next) })
 	return nil
 }

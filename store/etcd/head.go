@@ -29,6 +29,9 @@ type head struct {
 	Sequence uint64 `json:"sequence"`
 	Revision int64  `json:"revision"`
 	Floor    int64  `json:"floor"`
+	// MetaDeletions counts the metadata entries that the group deleted. Older versions of etcd leave
+	// deletions out of a watch, with no error, if they have compacted at that very revision.
+	MetaDeletions int `json:"metaDeletions,omitempty"`
 	// Restoring says that the keys are not all there yet.
 	Restoring bool `json:"restoring,omitempty"`
 
@@ -42,6 +45,7 @@ func newHead(state record.State) head {
 func (h head) next(g *record.Group) head {
 	h.Group, h.Parent, h.Digest = rand.Text(), h.Group, h.digestAfter(g.Records)
 	h.Sequence, h.Revision, h.Floor = g.Seq, g.Head, g.Floor
+	h.MetaDeletions = countDeletions(lastWrites(g.Meta))
 	encoded, err := json.Marshal(h)
 	invariant.NoError(err, "strings, numbers and booleans always marshal")
 	h.encoded = string(encoded)

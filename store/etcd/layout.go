@@ -34,18 +34,36 @@ func (c Config) writesOf(g *record.Group) []clientv3.Op {
 		buffer = r.AppendTo(buffer[:0])
 		ops = append(ops, clientv3.OpPut(c.recordKey(r.Rev), string(buffer)))
 	}
-	written := map[string]bool{} // etcd refuses two writes of a key, and the last is the one that counts
-	for _, m := range slices.Backward(g.Meta) {
-		switch key := c.Prefix + metaDir + m.Key; {
-		case written[m.Key]:
-		case len(m.Value) == 0:
+	for _, m := range lastWrites(g.Meta) {
+		key := c.Prefix + metaDir + m.Key
+		if len(m.Value) == 0 {
 			ops = append(ops, clientv3.OpDelete(key))
-		default:
+		} else {
 			ops = append(ops, clientv3.OpPut(key, string(record.Meta{Value: m.Value}.AppendTo(nil))))
 		}
-		written[m.Key] = true
 	}
 	return nest(ops)
+}
+
+// lastWrites returns the last write of each key, as etcd refuses two in one transaction.
+func lastWrites(writes []record.Meta) (last []record.Meta) {
+	seen := map[string]bool{}
+	for _, m := range slices.Backward(writes) {
+		if !seen[m.Key] {
+			seen[m.Key] = true
+			last = append(last, m)
+		}
+	}
+	return last
+}
+
+func countDeletions(writes []record.Meta) (count int) {
+	for _, m := range writes {
+		if len(m.Value) == 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // nest fits any number of operations in one transaction. etcd's limit, 128 by

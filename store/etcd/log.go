@@ -18,9 +18,9 @@ import (
 
 // sharedLog implements log.SharedLog.
 //
-// Three goroutines use it. The engine's committer appends (append.go, turns.go), its
-// compactor discards (discard.go), and the follower applies what etcd reports
-// (follow.go). Only the follower adds records or gives the engine a group, this
+// Three goroutines use it. The engine's committer appends (append.go, turns.go, quota.go),
+// its compactor discards (discard.go), and the follower applies what etcd reports
+// (follow.go, events.go). Only the follower adds records or gives the engine a group, this
 // replica's own included. Readers wait for it in CatchUp.
 //
 // On etcd, at each of its revisions:
@@ -37,6 +37,8 @@ type sharedLog struct {
 	readOnly bool
 	loaded   *snapshot // until Load
 	progress *progress
+	quota    *quota
+	warnings warnings
 
 	ticketKey string // this replica's
 	kept      keptTurn
@@ -46,14 +48,15 @@ type sharedLog struct {
 	tasks    sync.WaitGroup
 }
 
-func newLog(config Config, loaded *snapshot, settings mvcc.Config) log.SharedLog {
+func newLog(config Config, loaded *snapshot, quota *quota, settings mvcc.Config) log.SharedLog {
 	l := &sharedLog{
 		Memory:    log.NewMemory(),
 		config:    config,
-		reporter:  settings.Reporter,
+		reporter:  settings.Reporter.With("prefix", config.Prefix),
 		readOnly:  settings.ReadOnly,
 		loaded:    loaded,
 		progress:  newProgress(loaded),
+		quota:     quota,
 		ticketKey: config.Prefix + turnsDir + rand.Text(),
 	}
 	l.lifetime, l.cancel = context.WithCancel(context.Background())
@@ -117,7 +120,7 @@ func (l *sharedLog) Err() error {
 func (l *sharedLog) failIfDamaged(err error) error {
 	permanent := errors.Is(err, errs.ErrDamaged) || errors.Is(err, errs.ErrNewerFormat)
 	if permanent && l.progress.setDamage(err) {
-		l.reporter.Error("the replica serves nothing new until it is reopened", err, "prefix", l.config.Prefix)
+		l.reporter.Error("the replica serves nothing new until it is reopened", err)
 	}
 	return err
 }

@@ -61,8 +61,11 @@ func (p *progress) update(change func()) {
 // setHead needs mu held.
 func (p *progress) setHead(h head) {
 	p.head = h
-	if h.Sequence == p.pendingSeq {
+	switch h.Sequence {
+	case p.pendingSeq:
 		p.pendingWinner = h.Group
+	case p.pendingSeq + 1: // a reload may have skipped the head before
+		p.pendingWinner = h.Parent
 	}
 }
 
@@ -79,6 +82,15 @@ func (p *progress) currentHead() (h head) {
 func (p *progress) currentRevision() (revision int64) {
 	p.locked(func() { revision = p.revision })
 	return revision
+}
+
+// forgetTicket is for one that is known to be gone from etcd, whether or not the watch has said so.
+func (p *progress) forgetTicket(key string, ticket int64) {
+	p.update(func() {
+		if p.tickets[key] == ticket {
+			delete(p.tickets, key)
+		}
+	})
 }
 
 func (p *progress) err() (err error) {

@@ -56,6 +56,9 @@ func (l *sharedLog) AwaitTurn() error {
 		case !l.awaitTurnEnd(first, ticket):
 			// Taking the ticket again makes an event to wait for, even if the other is gone.
 			err = l.writeAndAwait(removeTicket(first, ticket), l.takeTicket())
+			if err == nil {
+				l.progress.forgetTicket(first, ticket)
+			}
 		}
 		if err != nil {
 			return err

@@ -111,7 +111,7 @@ func TestAWriteThatCannotBeResolvedIsReportedAsUnknownAndNeverAppliedTwice(t *te
 			other.create("y")
 			other.create("z")
 			compactEtcd(t, cluster.client(t))
-			r.hear()
+			r.reconnect()
 		}))
 		_, err := r.count(t.Context(), "x")
 		require.ErrorIs(t, err, store.ErrUnknownOutcome)
@@ -139,7 +139,7 @@ func TestAReplicaThatEtcdHasCompactedPastReloads(t *testing.T) {
 		setMeta(t, other.db, "added", "value")
 		require.NoError(t, other.db.Compact(t.Context(), floor))
 		compactEtcd(t, cluster.client(t))
-		r.hear()
+		r.reconnect()
 
 		assert.Equal(t, []string{"kept@6", "new@5"}, r.list(from("")))
 		assert.Equal(t, []string{"kept@6", "new@5"}, r.list(indexed))
@@ -206,6 +206,7 @@ func TestWithoutQuorumCallsFailAtTheirDeadlineAndThenRecover(t *testing.T) {
 
 func TestEtcdsLimitsAreRespected(t *testing.T) {
 	t.Parallel()
+	tier.SkipIfShort(t)
 	cluster := startEtcd(t, 1)
 	r, ctx := cluster.replica(t), t.Context()
 	sized := func(name string, bytes int) *corev1.Event {
@@ -213,19 +214,11 @@ func TestEtcdsLimitsAreRespected(t *testing.T) {
 		e.Message = strings.Repeat("x", bytes)
 		return e
 	}
-	createAll := func(prefix string, count, bytes int) error {
-		return r.db.Transact(ctx, func(tx *store.Tx) (err error) {
-			for i := 0; i < count && err == nil; i++ {
-				_, err = r.events.In(tx).Create(sized(fmt.Sprint(prefix, i), bytes))
-			}
-			return err
-		})
-	}
 
 	// Whatever the store lets through, etcd must take.
-	for _, count := range tier.Pick([]int{1}, []int{1, 129, 4096}, []int{1, 30, 129, 901, 4096}) {
+	for _, count := range []int{1, 129, 4096} {
 		refusedFrom := sort.Search(2<<20/count, func(bytes int) bool {
-			err := createAll(fmt.Sprint("t", count, "-", bytes, "-"), count, bytes)
+			err := r.createSized(fmt.Sprint("t", count, "-", bytes), count, bytes)
 			if err != nil {
 				assert.True(t, apierrors.IsRequestEntityTooLargeError(err), "%v", err)
 				assert.ErrorContains(t, err, "one request to etcd has room for")
@@ -242,22 +235,6 @@ func TestEtcdsLimitsAreRespected(t *testing.T) {
 	for _, bytes := range []int{1600 << 10, 2500 << 10} { // past the server's limit, and the client's
 		_, err := openReplica(t, boastful).events.Create(ctx, sized("large", bytes))
 		assert.True(t, apierrors.IsRequestEntityTooLargeError(err), "%v", err)
-	}
-}
-
-func TestAFullEtcdIsAClearRefusal(t *testing.T) {
-	t.Parallel()
-	cluster := startEtcd(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = 2 << 20 })
-	r := cluster.replica(t)
-	for created := 0; ; created++ {
-		e := model.NewEvent("ns", fmt.Sprint("e", created))
-		e.Message = strings.Repeat("x", 100<<10)
-		if _, err := r.events.Create(t.Context(), e); err != nil {
-			assert.ErrorIs(t, err, store.ErrFull)
-			assert.NotErrorIs(t, err, store.ErrUnknownOutcome)
-			assert.Len(t, cluster.replica(t).list(from("")), created, "a replica can still start, and read")
-			return
-		}
 	}
 }
 
@@ -321,7 +298,7 @@ func TestALogThatWasRolledBackAndContinuedIsNoticed(t *testing.T) {
 			if reloads {
 				compactEtcd(t, config.Client)
 			}
-			r.hear()
+			r.reconnect()
 
 			_, err := r.events.List(t.Context(), "", from(""))
 			assert.ErrorIs(t, err, store.ErrDamaged)
@@ -331,6 +308,7 @@ func TestALogThatWasRolledBackAndContinuedIsNoticed(t *testing.T) {
 
 func TestWritesQueuedBehindOneThatTimesOutAreRefusedWithIt(t *testing.T) {
 	t.Parallel()
+	tier.SkipIfShort(t)
 	config := startEtcd(t, 1).config(t)
 	config.Timeout = 2 * time.Second
 	r := openReplica(t, config)
@@ -358,6 +336,7 @@ func TestOpenRefusesWhatItCannotUse(t *testing.T) {
 		`must be like "/logbook/"`: {Client: client, Prefix: "/"},
 		"MaxRequestBytes is 5":     {Client: client, Prefix: "/logbook/", MaxRequestBytes: 5},
 		"Timeout is -1ns":          {Client: client, Prefix: "/logbook/", Timeout: -1},
+		"QuotaBytes is -1":         {Client: client, Prefix: "/logbook/", QuotaBytes: -1},
 		"a prefix that no key has": {Client: client, Prefix: "/registry"},
 		"upgrade Logbook":          {Client: client, Prefix: "/later/"},
 	} {

@@ -2,9 +2,13 @@ package integration
 
 import (
 	"context"
+	"log/slog"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -110,4 +114,31 @@ func countKeys(t *testing.T, config etcd.Config, under string) int64 {
 // compactEtcd drops all of etcd's own history.
 func compactEtcd(t *testing.T, client *clientv3.Client) {
 	must(client.Compact(t.Context(), must(client.Put(t.Context(), "/unrelated", "")).Header.Revision))
+}
+
+// logBuffer keeps what a DB logs.
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *logBuffer) option() store.Option {
+	return store.WithLogger(slog.New(slog.NewTextHandler(b, nil)))
+}
+
+func (b *logBuffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(line)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+func (b *logBuffer) await(t *testing.T, text string) {
+	t.Helper()
+	assert.Eventually(t, func() bool { return strings.Contains(b.String(), text) }, patience, time.Millisecond, text)
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 	"github.com/logbook/logbook/store/internal/testing/model"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
@@ -65,6 +66,7 @@ func unversioned(list *example.PodList) []example.Pod {
 
 func TestAnApiserversDataMovesInAndOut(t *testing.T) {
 	t.Parallel()
+	tier.SkipIfShort(t)
 	const hour = 3600
 	old, ctx, dir := startEtcd(t, 1), t.Context(), t.TempDir()
 	source, onEtcd := etcd.Config{Client: old.client(t), Prefix: "/registry"}, encryptedPods(t, generic.UndecoratedStorage, old.endpoints()...)
@@ -143,6 +145,7 @@ func TestImportAndExportOverwriteNothing(t *testing.T) {
 
 func TestABackupIsRestoredIntoEtcd(t *testing.T) {
 	t.Parallel()
+	tier.SkipIfShort(t)
 	cluster, ctx, backup := startEtcd(t, 1), t.Context(), t.TempDir()
 	local := must(store.OpenMemory())
 	storetest.Cleanup(t, local)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/x509"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -123,16 +124,31 @@ func TestTheCommandMovesDataEachWay(t *testing.T) {
 	expectOutput("Imported 1 object", "import", "secrets", "--etcd-servers", encrypted.endpoints()[0])
 	expectOutput("leaving out 1 object", "stats", "secrets")
 
+	stopped := encrypted
+	stopped.stop(0)
 	for cause, args := range map[string][]string{
 		"needs a prefix that has none": onEtcd("restore", "second"),
 		"must be new or empty":         onEtcd("import", "second"),
 		"no Logbook database":          onEtcd("backup", "fourth", "--etcd-prefix", "/typo"),
 		"takes one directory":          onEtcd("import", "fourth", "file.json"),
 		"--namespace does not go with": onEtcd("export", "first", "-n", "prod"),
+		"etcd did not serve the call":  {"import", "fourth", "--etcd-servers", stopped.endpoints()[0], "--etcd-timeout", "50ms"},
 		"--etcd-prefix needs a URL":    {"export", "first", "--etcd-prefix", "/registry"},
 	} {
 		output, err := run(args...)
 		assert.Error(t, err)
 		assert.Contains(t, output, cause)
 	}
+}
+
+func TestTheExamplesOfPackageEtcdRun(t *testing.T) {
+	t.Parallel()
+	tier.SkipIfShort(t)
+	cmd := exec.Command("go", "test", "-C", "../etcd", "-count=1", "-vet=off", "-v", "-run=^Example")
+	cmd.Env = append(os.Environ(), "ETCD_ENDPOINT="+startEtcd(t, 1).endpoints()[0])
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	examples := bytes.Count(must(os.ReadFile("../etcd/example_test.go")), []byte("\nfunc Example"))
+	assert.Positive(t, examples)
+	assert.Equal(t, examples, bytes.Count(output, []byte("--- PASS: Example")), "%s", output)
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"flag"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"slices"
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "24"); err != nil { // the command line is parsed later, and wins
 		panic(err)
 	}
+	slog.SetLogLoggerLevel(slog.LevelWarn)
 	m.Run()
 }
 
@@ -103,8 +105,12 @@ func (c *etcdCluster) leader() int {
 }
 
 // client returns a new client, which is closed before the members are.
-func (c *etcdCluster) client(t *testing.T) *clientv3.Client {
-	client := must(clientv3.New(clientv3.Config{Endpoints: c.endpoints(), Logger: zap.NewNop()}))
+func (c *etcdCluster) client(t *testing.T, adjust ...func(*clientv3.Config)) *clientv3.Client {
+	config := clientv3.Config{Endpoints: c.endpoints(), Logger: zap.NewNop()}
+	for _, change := range adjust {
+		change(&config)
+	}
+	client := must(clientv3.New(config))
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }

@@ -33,6 +33,7 @@ func TestTheStoreOnEtcdAgreesWithTheModel(t *testing.T) {
 
 func TestUpstreamSuiteOnEtcd(t *testing.T) {
 	t.Parallel()
+	tier.SkipIfShort(t)
 	cluster := startEtcd(t, 1)
 	upstream.Run(t, func(t *testing.T, options ...store.Option) *store.DB {
 		db := must(etcd.Open(t.Context(), cluster.config(t), options...))

@@ -13,6 +13,8 @@ var ErrLostRace = errors.New("another replica has appended first")
 
 // SharedLog is a log that several engines append to. Each engine applies every
 // group, its own included, by following the log, so all go through the same states.
+//
+// Its records are in memory: Read returns all that it is asked for, and copies none.
 type SharedLog interface {
 	Log
 	// Follow starts passing the groups after those loaded to the follower, one
@@ -25,6 +27,9 @@ type SharedLog interface {
 	AwaitTurn() error
 	// KeepTurn makes the turn outlast the next Append, long enough for a writer to retry.
 	KeepTurn()
+	// CheckRoom fails with a 507 if so many writes, of so many bytes in all, would take the
+	// room that the log keeps for deletions. Only the committer calls it.
+	CheckRoom(writes, bytes int) error
 	Capacity() Capacity
 }
 

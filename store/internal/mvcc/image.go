@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
@@ -26,7 +27,7 @@ const (
 )
 
 // WithImage calls use with an image of the present state. Writes go on meanwhile,
-// but no history is freed until it returns.
+// but unless the log is shared, no history is freed until it returns.
 func (e *Engine) WithImage(ctx context.Context, extent Extent, use func(record.Image) error) error {
 	if err := e.CatchUp(ctx); err != nil {
 		return err
@@ -34,7 +35,8 @@ func (e *Engine) WithImage(ctx context.Context, extent Extent, use func(record.I
 	if err := e.compactor.pause(ctx); err != nil {
 		return err
 	}
-	defer e.compactor.resume()
+	resume := sync.OnceFunc(e.compactor.resume)
+	defer resume()
 	if err := e.tasks.CheckOpen(ctx); err != nil {
 		return err
 	}
@@ -49,8 +51,35 @@ func (e *Engine) WithImage(ctx context.Context, extent Extent, use func(record.I
 	for rev := image.Floor + 1; rev <= image.Head; rev++ {
 		revs = append(revs, rev)
 	}
-	image.Records = e.recordsAt(ctx, revs)
+	if e.shared == nil {
+		image.Records = e.recordsAt(ctx, revs)
+		return use(image)
+	}
+
+	// A reload needs the compactor's lock, and must not wait for a backup. Holding
+	// the records does as well as the lock, since they are in memory.
+	records, err := e.shared.Read(revs)
+	if err != nil {
+		return err
+	}
+	resume()
+	image.Records = e.whileOpen(ctx, records)
 	return use(image)
+}
+
+// whileOpen yields the records, and fails once ctx ends or the engine closes.
+func (e *Engine) whileOpen(ctx context.Context, records []*record.Record) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		for _, r := range records {
+			if err := e.tasks.CheckOpen(ctx); err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}
 }
 
 // versionsAt returns, ascending, the revision that each key had at rev. The
