@@ -203,7 +203,7 @@ func TestAnImportDescribesTheResourcesThatItCanRead(t *testing.T) {
 	db := must(store.Open(dir, store.ReadOnly()))
 	storetest.Cleanup(t, db)
 	assert.Equal(t, map[string]catalogue.Description{
-		"/registry/minions/":             {Resource: "minions", Kind: "Node"},
+		"/registry/minions/":             {Resource: "nodes", Kind: "Node"},
 		"/registry/example.com/widgets/": {Group: "example.com", Resource: "widgets", Kind: "Widget", Namespaced: true},
 	}, must(storetest.Inside(db).Catalogue()))
 }
