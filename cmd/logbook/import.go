@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ import (
 type importer struct {
 	*console
 	options dynamic.ImportOptions
+	reader  dynamic.Reader
+	kind    string
 	expiry  expiry
 	from    cluster
 }
@@ -34,9 +37,12 @@ func importCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import DIR FILE...",
 		Short: "Store the objects that kubectl saved, all or nothing",
-		Long: `Store the objects in files that kubectl saved: JSON or YAML, as lists, documents
-or watch streams. The file "-" is standard input. If DIR is new or empty, a
+		Long: `Store the objects in files that kubectl saved: JSON or YAML, as lists, documents,
+watch streams or a cluster-info dump. The file "-" is standard input. Of a folder,
+the files named *.json, *.yaml and *.yml are read. If DIR is new or empty, a
 database is created there. After an error, nothing has been imported.
+
+Events need not state their kind. For other objects that do not, pass --kind.
 
 Objects keep their UIDs and get new resourceVersions. If an object comes several
 times, the last counts; if that is a DELETED event, it is left out.
@@ -45,6 +51,8 @@ With --etcd-servers there is no FILE: it copies the keys of a stopped apiserver,
 they are, with their versions and TTLs. DIR must then be new or empty.`,
 		Example: `  kubectl get events -A -o json | logbook import ./data -
   logbook import ./data crds.yaml widgets.yaml -n prod
+  logbook import ./data -R ./must-gather
+  logbook import ./data pods.jsonl --kind Pod
   logbook import ./data watched.json --replace --keep-deleted
   logbook import ./data --etcd-servers http://127.0.0.1:2379`,
 		Args: im.from.arguments(arguments(2, math.MaxInt)),
@@ -59,6 +67,8 @@ they are, with their versions and TTLs. DIR must then be new or empty.`,
 	im.expiry.addFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&im.options.Namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace of the objects that have none")
+	flags.BoolVarP(&im.reader.Recursive, "recursive", "R", false, "read the subfolders of a folder too")
+	flags.StringVar(&im.kind, "kind", "", "the kind of the objects that state none, such as Pod or Widget.v1.example.com")
 	flags.BoolVar(&im.options.Replace, "replace", false, "change and delete objects that are already stored")
 	flags.BoolVar(&im.options.KeepDeleted, "keep-deleted", false, "store the object of a DELETED event like any other")
 	flags.DurationVar(&im.options.TTL, "ttl", 0, "delete the imported objects after this long (default never)")
@@ -80,6 +90,15 @@ func (im *importer) importFiles(ctx context.Context, dir string, files []string)
 	if im.options.TTL < 0 {
 		return usagef("--ttl must be positive")
 	}
+	if im.kind != "" {
+		kind, err := dynamic.ParseKind(im.kind)
+		if err != nil {
+			return usagef("--kind: %v", err)
+		}
+		im.reader.Kind = kind
+	}
+	defer collectGarbageOften()()
+
 	present, err := os.ReadDir(dir)
 	isAbsent := errors.Is(err, fs.ErrNotExist)
 	present = slices.DeleteFunc(present, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" }) // as on a new volume
@@ -103,6 +122,16 @@ func (im *importer) importFiles(ctx context.Context, dir string, files []string)
 	return err
 }
 
+// collectGarbageOften trades a little time for memory, unless GOGC is set. An import
+// holds all its objects until it commits, and by default the heap grows to twice that.
+func collectGarbageOften() (restore func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(20)
+	return func() { debug.SetGCPercent(before) }
+}
+
 // removeDatabase removes only the files of an empty database, whatever else has come beside them.
 func removeDatabase(dir string, withDir bool) (err error) {
 	for _, name := range []string{"journal-0", "journal-1", "logbook.db", "lock"} {
@@ -123,6 +152,8 @@ func (im *importer) importInto(ctx context.Context, db *store.DB, files []string
 		return err
 	case apierrors.IsConflict(err):
 		return fmt.Errorf("nothing was imported: %w; pass --replace to allow that", err)
+	case errors.Is(err, dynamic.ErrNoKind) && im.kind == "":
+		return fmt.Errorf("nothing was imported: %w; if the file states none, pass --kind", err)
 	case err != nil:
 		return fmt.Errorf("nothing was imported: %w", err)
 	}
@@ -136,18 +167,24 @@ func (im *importer) importInto(ctx context.Context, db *store.DB, files []string
 func (im *importer) entries(ctx context.Context, files []string) iter.Seq2[dynamic.Entry, error] {
 	return func(yield func(dynamic.Entry, error) bool) {
 		for _, file := range files {
-			name, content, err := im.readFile(ctx, file)
-			if err != nil {
-				yield(dynamic.Entry{}, err)
-				return
-			}
-			for entry, err := range dynamic.Read(name, content) {
+			for entry, err := range im.entriesOf(ctx, file) {
 				if !yield(entry, err) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (im *importer) entriesOf(ctx context.Context, file string) iter.Seq2[dynamic.Entry, error] {
+	if info, err := os.Stat(file); err == nil && info.IsDir() && file != "-" {
+		return im.reader.ReadPath(file)
+	}
+	name, content, err := im.readFile(ctx, file)
+	if err != nil {
+		return func(yield func(dynamic.Entry, error) bool) { yield(dynamic.Entry{}, err) }
+	}
+	return im.reader.Read(name, content)
 }
 
 // readFile gives up when ctx ends, as a pipe or a terminal may never.

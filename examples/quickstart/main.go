@@ -3,8 +3,9 @@
 //
 //	quickstart [events.json]
 //
-// The file is what "kubectl get events -A -o json" prints. With none, it uses a
-// generated sample. The database is in a temporary directory, removed at the end.
+// The file is what "kubectl get events -A -o json" prints, or any other file or
+// folder of Events that "logbook import" reads. With none, it uses a generated sample.
+// The database is in a temporary directory, removed at the end.
 package main
 
 import (
@@ -23,7 +24,7 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, out io.Writer) (err error) {
-	input, err := readEvents(args)
+	input, err := readEvents(ctx, args, out)
 	if err != nil {
 		return err
 	}

@@ -70,6 +70,31 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestTheDemoReadsWhatImportDoes(t *testing.T) {
+	const (
+		first = `{"apiVersion":"v1","kind":"Event","metadata":{"name":"a"},"count":1}`
+		last  = `{"apiVersion":"v1","kind":"Event","metadata":{"name":"a"},"count":2}`
+	)
+	for name, content := range map[string]string{
+		"a watch stream":  first + "\n" + last,
+		"a deletion":      last + `{"type":"DELETED","object":{"apiVersion":"v1","kind":"Event","metadata":{"name":"b"}}}`,
+		"no kind":         `{"metadata":{"name":"a"},"involvedObject":{},"count":2}`,
+		"events.k8s.io":   "{apiVersion: events.k8s.io/v1, kind: Event, metadata: {name: a}, deprecatedCount: 2}",
+		"other kinds too": `{"apiVersion":"v1","kind":"Pod"}` + last,
+	} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "events.json"), []byte(content), 0o600))
+		events, err := readEvents(t.Context(), []string{dir}, io.Discard)
+		require.NoError(t, err, name)
+		require.Len(t, events, 1, name)
+		assert.Equal(t, "default/a 2", fmt.Sprint(events[0].Namespace, "/", events[0].Name, " ", events[0].Count), name)
+	}
+
+	var out strings.Builder
+	require.NoError(t, runOn(t, first+"{apiVersion: v1, kind: Event, metadata: {name: a}, count: 1, count: 2}", &out))
+	assert.Regexp(t, `^Warning: .*duplicate field "count".*\nStored 1 Events`, out.String())
+}
+
 func TestBadFiles(t *testing.T) {
 	for content, says := range map[string]string{
 		"":                                  "events.json is empty",

@@ -42,10 +42,10 @@ func (t *tour) open() error {
 }
 
 func (t *tour) load(ctx context.Context) (err error) {
-	for i, event := range t.input {
-		event.ResourceVersion = "" // that was the cluster's; the store gives its own
+	for _, event := range t.input {
+		event.ResourceVersion = "" // the store gives its own
 		if _, err := t.events.Create(ctx, event); err != nil {
-			return fmt.Errorf("item %d: %w", i+1, err)
+			return fmt.Errorf("storing %q: %w", event.Name, err)
 		}
 	}
 	t.loaded, err = t.db.ResourceVersion(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // ImportOptions set up an [Import]. The zero value is the safest.
@@ -38,7 +39,7 @@ type ImportReport struct {
 	Superseded int64
 	// Gone ended in a DELETED event, and were not stored before either.
 	Gone int64
-	// Warnings tell of guesses, and of fields that typed readers will not see.
+	// Warnings tell of guesses, of repeated keys, and of fields that typed readers will not see.
 	Warnings []string
 }
 
@@ -48,11 +49,13 @@ type ImportReport struct {
 //
 // An object keeps all its fields but its resourceVersion and selfLink. If it has
 // no UID or creation time, it gets the stored object's, or new ones. Its names
-// and types are checked, but it is neither defaulted nor validated.
+// and types are checked, but it is neither defaulted nor validated. As with kubectl,
+// a generateName gives a new name, and a cluster-scoped kind loses any namespace.
 //
 // It goes to the resource that db has for its kind, or to a new one, where a
 // collection and an apiserver look by default. The plural and scope of that are
 // Kubernetes' own, or those of a CRD in db or among the entries, or a guess.
+// A CRD among the entries corrects an earlier guess: the stored objects move.
 // Events of both APIs are stored as core/v1, as package series keeps them.
 func Import(ctx context.Context, db *store.DB, entries iter.Seq2[Entry, error], options ImportOptions) (ImportReport, error) {
 	d, err := inspect(ctx, db)
@@ -67,7 +70,7 @@ func Import(ctx context.Context, db *store.DB, entries iter.Seq2[Entry, error], 
 	}
 	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
 
-	im := &importer{database: d, options: options, kinds: map[schema.GroupKind]*stagedKind{}}
+	im := &importer{database: d, options: options, kinds: map[schema.GroupKind]*stagedKind{}, added: map[string]catalogue.Description{}, moves: map[string]*move{}}
 	if err := im.run(ctx, entries); err != nil {
 		return ImportReport{}, err
 	}
@@ -80,29 +83,41 @@ type importer struct {
 	options ImportOptions
 	report  ImportReport
 
-	staged  []*stagedObject // in the order of the entries
-	kinds   map[schema.GroupKind]*stagedKind
-	defined definitions
+	staged        []*stagedObject // in the order of the entries
+	kinds         map[schema.GroupKind]*stagedKind
+	defined       definitions
+	newlyDefined  []schema.GroupKind // by the CRDs among the entries
+	entryWarnings int
+
+	added       map[string]catalogue.Description // the new resources, by key prefix
+	corrections []correction
+	moves       map[string]*move // by the key that each goes to
 }
 
 func (im *importer) run(ctx context.Context, entries iter.Seq2[Entry, error]) (err error) {
-	if im.defined, err = im.definitions(ctx); err != nil {
+	im.defined, err = im.definitions(ctx)
+	if err != nil {
 		return err
 	}
 	if err := im.stage(ctx, entries); err != nil {
 		return err
 	}
-	added, err := im.place() // only now, as a CRD may come after its objects
-	if err != nil {
+	if err := im.correctGuesses(ctx); err != nil {
+		return err
+	}
+	if err := im.place(); err != nil { // only now, as a CRD may come after its objects
 		return err
 	}
 	ops, err := im.plan(ctx)
 	if err != nil {
 		return err
 	}
-	err = im.store.CommitBulk(ctx, ops, added)
+	err = im.store.CommitBulk(ctx, ops, im.added)
 	if errors.Is(err, mvcc.ErrConflict) {
 		return apierrors.NewConflict(schema.GroupResource{Resource: "objects"}, "of the import", errors.New("another writer changed some meanwhile; try again"))
+	}
+	if err == nil {
+		im.commitCorrections(ctx)
 	}
 	return err
 }

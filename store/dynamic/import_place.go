@@ -4,28 +4,26 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
-// place gives each kind its resource, and returns the new ones by key prefix.
-func (im *importer) place() (map[string]catalogue.Description, error) {
-	added := map[string]catalogue.Description{}
+// place gives each kind its resource.
+func (im *importer) place() error {
 	for _, o := range im.staged {
-		k := o.kind
-		if k.resource.KeyPrefix != "" {
+		if o.kind.resource.KeyPrefix != "" {
 			continue
 		}
-		if err := im.placeKind(k, added); err != nil {
-			return nil, o.wrap(err)
+		if err := im.placeKind(o.kind); err != nil {
+			return o.wrap(err)
 		}
 	}
-	return added, nil
+	return nil
 }
 
-func (im *importer) placeKind(k *stagedKind, added map[string]catalogue.Description) (err error) {
-	if known := im.matching(func(r Resource) bool { return r.groupKind() == k.GroupKind }); len(known) > 0 {
+func (im *importer) placeKind(k *stagedKind) (err error) {
+	if known := im.resourcesOf(k.GroupKind); len(known) > 0 {
 		k.resource, err = choose(k.String(), known)
 		return cmp.Or(err, k.resource.checkPlain())
 	}
@@ -33,23 +31,33 @@ func (im *importer) placeKind(k *stagedKind, added map[string]catalogue.Descript
 	if err != nil {
 		return err
 	}
-	added[k.resource.KeyPrefix] = k.resource.description()
+	im.added[k.resource.KeyPrefix] = k.resource.description()
 	im.resources = append(im.resources, k.resource)
 	return nil
 }
 
-func (im *importer) newResource(k *stagedKind) (Resource, error) {
-	names, isKnown := builtins()[k.GroupKind]
-	if defined, isDefined := im.defined[k.GroupKind]; isDefined && !isKnown {
-		names, isKnown = defined.APIResource, true
+func (im *importer) resourcesOf(kind schema.GroupKind) []Resource {
+	return im.matching(func(r Resource) bool { return r.groupKind() == kind })
+}
+
+// knownNames returns the names and the scope of a kind that is built in, or has a CRD.
+func (im *importer) knownNames(kind schema.GroupKind) (_ metav1.APIResource, isKnown bool) {
+	if names, isBuiltIn := builtins()[kind]; isBuiltIn {
+		return names, true
 	}
+	defined, isDefined := im.defined[kind]
+	return defined.APIResource, isDefined
+}
+
+func (im *importer) newResource(k *stagedKind) (Resource, error) {
+	names, isKnown := im.knownNames(k.GroupKind)
 	if !isKnown {
 		names = namesOrGuess(k.GroupKind)
 		names.Namespaced = k.namespaced
 	}
 	r := Resource{Group: k.Group, Version: k.version, Name: names.Name, Kind: k.Kind, ClusterScoped: !names.Namespaced}
-	if len(validation.IsDNS1123Label(r.Name)) > 0 || r.Group != "" && len(validation.IsDNS1123Subdomain(r.Group)) > 0 {
-		return r, badRequest("its plural %.64q must be a DNS label, and its group %.64q a DNS subdomain", r.Name, r.Group)
+	if err := checkResourceNames(r); err != nil {
+		return r, err
 	}
 	r.KeyPrefix = r.defaultPrefix()
 	if i := slices.IndexFunc(im.resources, func(other Resource) bool { return other.KeyPrefix == r.KeyPrefix }); i >= 0 {
@@ -61,18 +69,21 @@ func (im *importer) newResource(k *stagedKind) (Resource, error) {
 				return r, badRequest("%v are of kind %q", r, kind.Kind)
 			}
 		}
-		scope := map[bool]string{false: "namespaced", true: "cluster-scoped"}[r.ClusterScoped]
-		im.warn("%s is neither built in nor defined by a CRD, so it is taken to be %v, and %s", r.Kind, r, scope)
+		im.warn("%s is neither built in nor defined by a CRD, so it is taken to be %v, and %s", r.Kind, r, scopeText(r))
 	}
 	return r, nil
 }
 
-// checkVersion keeps out an object that would fail every list of the resource's
-// owner. Only an apiserver converts, so another version needs a CRD that lists it.
-func (im *importer) checkVersion(o *stagedObject) error {
-	r := o.kind.resource
-	if r.Version == "" || r.Version == o.version || slices.Contains(im.defined[o.kind.GroupKind].versions, o.version) {
-		return nil
+func checkResourceNames(r Resource) error {
+	if len(validation.IsDNS1123Label(r.Name)) > 0 || r.Group != "" && len(validation.IsDNS1123Subdomain(r.Group)) > 0 {
+		return badRequest("its plural %.64q must be a DNS label, and its group %.64q a DNS subdomain", r.Name, r.Group)
 	}
-	return badRequest("it is of version %s, and the database keeps %v as %s: save it as that", o.version, r, r.Version)
+	return nil
+}
+
+func scopeText(r Resource) string {
+	if r.ClusterScoped {
+		return "cluster-scoped"
+	}
+	return "namespaced"
 }

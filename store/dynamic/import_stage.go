@@ -15,12 +15,14 @@ import (
 // stagedObject is an entry that has been checked. It is kept as JSON, which takes a
 // fraction of the memory.
 type stagedObject struct {
-	kind                     *stagedKind
-	version, namespace, name string
-	data                     []byte
-	hasUIDAndTime            bool
-	deleted                  bool
-	position                 string
+	kind               *stagedKind
+	version, namespace string
+	name, generateName string
+	key                string // once its kind has a resource
+	data               []byte
+	hasIdentity        bool // data has its name, UID and creation time
+	deleted            bool
+	position           string
 }
 
 func (o *stagedObject) wrap(err error) error {
@@ -30,10 +32,11 @@ func (o *stagedObject) wrap(err error) error {
 // stagedKind is what the objects of one kind have in common.
 type stagedKind struct {
 	schema.GroupKind
-	version    string // empty if they differ
-	namespaced bool   // one of them has a namespace
-	warned     bool   // of unknown fields
-	resource   Resource
+	version      string // empty if they differ
+	namespaced   bool   // one of them has a namespace
+	warned       bool   // of unknown fields
+	resource     Resource
+	firstWritten *stagedObject
 }
 
 func (im *importer) stage(ctx context.Context, entries iter.Seq2[Entry, error]) error {
@@ -50,8 +53,30 @@ func (im *importer) stage(ctx context.Context, entries iter.Seq2[Entry, error]) 
 		if err := im.stageEntry(entry); err != nil {
 			return badRequest("%s: %s %.64q: %v", entry.Position, entry.Object.GetKind(), entry.Object.GetName(), err)
 		}
+		if entry.Warning != "" {
+			im.warnOfEntry(entry.Warning)
+		}
+	}
+	if more := im.entryWarnings - maxEntryWarnings; more > 0 {
+		im.warn("%d more objects have such warnings", more)
 	}
 	return nil
+}
+
+// maxEntryWarnings keeps a chart that repeats a label in every object from drowning the other warnings.
+const maxEntryWarnings = 10
+
+func (im *importer) warnOfEntry(warning string) {
+	im.entryWarnings++
+	if im.entryWarnings <= maxEntryWarnings {
+		im.warn("%s", warning)
+	}
+}
+
+func definedKind(crd *unstructured.Unstructured) (kind schema.GroupKind) {
+	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	return kind
 }
 
 func (im *importer) stageEntry(entry Entry) error {
@@ -71,19 +96,24 @@ func (im *importer) stageEntry(entry Entry) error {
 		if unknownField != nil {
 			return fmt.Errorf("it is stored as another API version, which would lose its %w", unknownField)
 		}
-		if obj, err = convert(obj); err != nil {
+		obj, err = convert(obj)
+		if err != nil {
 			return err
 		}
-		if data, err = encode(obj); err != nil {
+		data, err = encode(obj)
+		if err != nil {
 			return err
 		}
 	}
-	if obj.GetName() == "" {
+	if obj.GetName() == "" && obj.GetGenerateName() == "" {
 		return errors.New("it has no metadata.name")
 	}
 	if obj.GroupVersionKind().GroupKind() == definitionKind {
 		if err := im.defined.add(obj); err != nil {
 			return err
+		}
+		if !entry.Deleted {
+			im.newlyDefined = append(im.newlyDefined, definedKind(obj))
 		}
 	}
 
@@ -94,9 +124,9 @@ func (im *importer) stageEntry(entry Entry) error {
 			entry.Position, obj.GetKind(), obj.GetName(), unknownField)
 	}
 	im.staged = append(im.staged, &stagedObject{
-		kind: k, version: obj.GroupVersionKind().Version, namespace: obj.GetNamespace(), name: obj.GetName(), data: data,
-		hasUIDAndTime: obj.GetUID() != "" && !obj.GetCreationTimestamp().Time.IsZero(),
-		deleted:       entry.Deleted && !im.options.KeepDeleted, position: entry.Position,
+		kind: k, version: obj.GroupVersionKind().Version, namespace: obj.GetNamespace(), name: obj.GetName(), generateName: obj.GetGenerateName(), data: data,
+		hasIdentity: obj.GetUID() != "" && !obj.GetCreationTimestamp().Time.IsZero(),
+		deleted:     entry.Deleted && !im.options.KeepDeleted, position: entry.Position,
 	})
 	return nil
 }

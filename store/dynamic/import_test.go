@@ -3,6 +3,7 @@ package dynamic_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func TestPluralAndScope(t *testing.T) {
 	}
 }
 
-func TestADefinitionVouchesForItsVersions(t *testing.T) {
+func TestADefinitionAllowsItsVersions(t *testing.T) {
 	db := open(t)
 	load(t, db, octopusDefinition+"---"+octopus)
 	load(t, db, strings.NewReplacer("/v1", "/v2", "name: a", "name: b").Replace(octopus))
@@ -123,10 +124,9 @@ func TestExistingObjects(t *testing.T) {
 func TestABadDocumentImportsNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"kind":`: "f:3: invalid JSON",
-		"{apiVersion: v1, kind: Pod, metadata: {generateName: a}}":                 `f:3: Pod "": it has no metadata.name`,
+		"{apiVersion: v1, kind: Pod, metadata: {}}":                                `f:3: Pod "": it has no metadata.name`,
 		"{apiVersion: v1, kind: Pod, metadata: {name: a/b}}":                       `f:3: Pod "a/b": Pod "a/b" is invalid`,
 		"{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: Prod}}":        "metadata.namespace",
-		"{apiVersion: v1, kind: Node, metadata: {name: a, namespace: b}}":          "nodes are cluster-scoped",
 		"{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {priority: high}}": "spec.priority",
 		"{apiVersion: a.b/v1, kind: A, metadata: {name: a, labels: {version: 1}}}": "metadata.labels",
 		"{apiVersion: a.b/v1, kind: A, metadata: 1}":                               "metadata",
@@ -220,12 +220,18 @@ func TestExportAndImportAgain(t *testing.T) {
 }
 
 func FuzzImport(f *testing.F) {
-	for _, seed := range []string{saved, v1Event, octopus + "---" + octopusDefinition, watched("DELETED", configMap("a", "1"))} {
+	for _, seed := range []string{saved, v1Event, octopus + "---" + octopusDefinition, watched("DELETED", configMap("a", "1")), exportedEvent, gatewayDefinition} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		db := open(t)
+		load(t, db, strings.Replace(gateway, ", namespace: shop", "", 1)) // a guess, for a CRD to correct
+
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
 		report, _ := tryImport(t, db, text, dynamic.ImportOptions{})
-		assert.Len(t, objects(t, db, dynamic.Query{}), int(report.Created))
+		runtime.ReadMemStats(&after)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(512<<20+8<<10*len(text)))
+		assert.Len(t, objects(t, db, dynamic.Query{}), 1+int(report.Created))
 	})
 }

@@ -31,7 +31,7 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 })
 
 var builtins = sync.OnceValue(func() map[schema.GroupKind]metav1.APIResource {
-	byKind := map[schema.GroupKind]metav1.APIResource{}
+	byKind := map[schema.GroupKind]metav1.APIResource{{Group: builtin.APIService.Group, Kind: builtin.APIService.Kind}: builtin.APIService}
 	for _, r := range builtin.Resources(scheme()) {
 		byKind[schema.GroupKind{Group: r.Group, Kind: r.Kind}] = r.APIResource
 	}

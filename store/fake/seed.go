@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,8 +21,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store/fake/internal/inprocess"
+	"github.com/logbook/logbook/store/fake/internal/kinds"
 	"github.com/logbook/logbook/store/fake/internal/server"
-	"github.com/logbook/logbook/store/internal/kube/manifest"
+	"github.com/logbook/logbook/store/internal/kube/builtin"
 	"github.com/logbook/logbook/store/series"
 )
 
@@ -37,13 +39,13 @@ func (c *Cluster) Seed(objects ...runtime.Object) error {
 }
 
 func (c *Cluster) seed(sources []source) error {
-	var entries []manifest.Entry
+	var seeds []seedObject
 	for _, read := range sources {
 		more, err := read(c.settings)
 		if err != nil {
 			return err
 		}
-		entries = append(entries, more...)
+		seeds = append(seeds, more...)
 	}
 	if err := c.enter(); err != nil {
 		return err
@@ -51,18 +53,53 @@ func (c *Cluster) seed(sources []source) error {
 	defer c.inFlight.Done()
 	defer c.server.PauseCollection()() // an owner may come after what it owns
 
-	slices.SortStableFunc(entries, func(a, b manifest.Entry) int { return cmp.Compare(creationOrder(a), creationOrder(b)) })
-	owners := c.assignUIDs(entries)
-	for _, entry := range entries {
-		if err := c.create(entry.Object, owners); err != nil {
-			return fmt.Errorf("seeding %s (%s %q): %w", entry.Position, entry.Object.GetKind(), entry.Object.GetName(), err)
+	seeds = c.keepLast(seeds)
+	slices.SortStableFunc(seeds, func(a, b seedObject) int { return cmp.Compare(creationOrder(a), creationOrder(b)) })
+	owners := c.assignUIDs(seeds)
+	for _, s := range seeds {
+		err := c.create(s.Object, owners)
+		if err == nil {
+			continue
 		}
+		err = fmt.Errorf("seeding %s (%s %q): %w", s.Position, s.Object.GetKind(), s.Object.GetName(), err)
+		if !s.optional || !errors.Is(err, errNoSuchKind) {
+			return err
+		}
+		logLeftOut(err)
 	}
 	return nil
 }
 
-func creationOrder(entry manifest.Entry) int {
-	return -slices.Index([]string{"Namespace", "CustomResourceDefinition.apiextensions.k8s.io"}, entry.Object.GroupVersionKind().GroupKind().String())
+// keepLast keeps the last entry that files and texts have for each object, unless
+// that is a DELETED event.
+func (c *Cluster) keepLast(seeds []seedObject) (kept []seedObject) {
+	type key struct {
+		kind            schema.GroupVersionKind
+		namespace, name string
+	}
+	seen := map[key]bool{}
+	for _, s := range slices.Backward(seeds) {
+		k := key{s.Object.GroupVersionKind(), cmp.Or(s.Object.GetNamespace(), metav1.NamespaceDefault), s.Object.GetName()}
+		if k.kind == eventsv1.SchemeGroupVersion.WithKind("Event") {
+			k.kind.Group = corev1.GroupName // the two APIs have the same objects
+		}
+		if served := c.server.KindOf(k.kind); served != nil && !served.Namespaced {
+			k.namespace = ""
+		}
+		if !s.Deleted && (!s.replaceable || !seen[k]) {
+			kept = append(kept, s)
+		}
+		if s.replaceable && k.name != "" {
+			seen[k] = true
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// creationOrder puts CRDs first, and then namespaces.
+func creationOrder(s seedObject) int {
+	return -slices.Index([]schema.GroupKind{{Kind: "Namespace"}, definitionKind.GroupKind()}, s.Object.GroupVersionKind().GroupKind())
 }
 
 type identity struct {
@@ -71,10 +108,10 @@ type identity struct {
 }
 
 // assignUIDs gives each object a UID, so that references can be filled in, in any order.
-func (c *Cluster) assignUIDs(entries []manifest.Entry) map[identity]types.UID {
+func (c *Cluster) assignUIDs(seeds []seedObject) map[identity]types.UID {
 	uids := map[identity]types.UID{}
-	for _, entry := range entries {
-		obj := entry.Object
+	for _, s := range seeds {
+		obj := s.Object
 		if _, hasMetadata := obj.Object["metadata"].(map[string]any); hasMetadata && obj.GetUID() == "" {
 			obj.SetUID(c.server.NewUID())
 		}
@@ -114,16 +151,34 @@ func asCoreEvent(obj *unstructured.Unstructured) (err error) {
 	return err
 }
 
+var errNoSuchKind = errors.New("has no such kind: seed its CRD, or pass its scheme to WithScheme")
+
+// serve returns a kind that is served. APIServices are, from the first that is seeded.
+func (c *Cluster) serve(kind schema.GroupVersionKind) (*kinds.Kind, error) {
+	r := builtin.APIService
+	if c.server.KindOf(kind) == nil && kind == (schema.GroupVersionKind{Group: r.Group, Version: r.Version, Kind: r.Kind}) {
+		if err := c.server.ServeAPIServices(); err != nil {
+			return nil, err
+		}
+	}
+	if served := c.server.KindOf(kind); served != nil {
+		return served, nil
+	}
+	return nil, fmt.Errorf("%s %w", kind.GroupVersion(), errNoSuchKind)
+}
+
 func (c *Cluster) create(obj *unstructured.Unstructured, seeded map[identity]types.UID) error {
 	if err := asCoreEvent(obj); err != nil {
 		return err
 	}
-	kind := c.server.KindOf(obj.GroupVersionKind())
-	if kind == nil {
-		return fmt.Errorf("%s has no such kind: seed its CRD, or pass its scheme to WithScheme", obj.GetAPIVersion())
+	kind, err := c.serve(obj.GroupVersionKind())
+	if err != nil {
+		return err
 	}
-	if kind.Namespaced && obj.GetNamespace() == "" {
-		obj.SetNamespace(metav1.NamespaceDefault)
+	if kind.Namespaced {
+		obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
+	} else {
+		obj.SetNamespace("")
 	}
 	obj.SetResourceVersion("")
 	c.fillOwners(obj, seeded)

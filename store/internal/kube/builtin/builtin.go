@@ -34,7 +34,12 @@ type Resource struct {
 	Client reflect.Type
 }
 
-// Resources returns all the built-in resources. The scheme is from [NewScheme].
+// APIService is the one resource of kube-apiserver that client-go has no type for.
+var APIService = metav1.APIResource{
+	Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Name: "apiservices", SingularName: "apiservice",
+}
+
+// Resources returns all the built-in resources but [APIService]. The scheme is from [NewScheme].
 //
 // A scheme does not tell a kind's plural or scope, but a method such as
 // Pods(namespace string) PodInterface does. So a new client-go brings its kinds with it.
