@@ -27,6 +27,7 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
@@ -48,7 +49,8 @@ func TestMirrorOfKubernetes(t *testing.T) {
 
 func openForMirror(t *testing.T, dir string) *store.DB {
 	db := must(store.Open(dir))
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	storetest.CleanupDir(t, dir)
+	storetest.Cleanup(t, db)
 	return db
 }
 
@@ -132,7 +134,7 @@ func mirrorRelists(t *testing.T, config *rest.Config) {
 	source := mirror.Source{Config: rest.CopyConfig(config)}
 	source.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(r *http.Request) (*http.Response, error) {
-			if tooOld.Swap(false) {
+			if r.URL.Query().Has("watch") && tooOld.Swap(false) {
 				r = r.Clone(r.Context())
 				r.URL.RawQuery = "watch=true&resourceVersion=1"
 			}
@@ -167,8 +169,20 @@ func mirrorNoticesRebuild(t *testing.T, config *rest.Config) {
 
 	secret := must(kubernetes.NewForConfigOrDie(config).CoreV1().Secrets("default").Create(t.Context(),
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{}))
-	followKubernetes(t, m, mirror.Source{Config: config})
+	var requests atomic.Int64
+	counted := rest.CopyConfig(config)
+	counted.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripperFunc(func(r *http.Request) (*http.Response, error) {
+			requests.Add(1)
+			return next.RoundTrip(r)
+		})
+	})
+	began := time.Now()
+	followKubernetes(t, m, mirror.Source{Config: counted})
+	t.Logf("in sync after %v", time.Since(began))
+	assert.Len(t, must(m.Collection().List(t.Context(), "", metav1.ListOptions{})).Items, 1, "as soon as WaitForSync returns")
 	awaitMirrored(t, m, map[string]string{"new": secret.ResourceVersion})
+	assert.EqualValues(t, 3, requests.Load(), "the check, the list and the watch")
 }
 
 func mirrorArchivesEvents(t *testing.T, config *rest.Config) {

@@ -3,34 +3,46 @@ package mirror
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/addon/txsize"
+	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
 // batchChanges is the most changes in one transaction.
 const batchChanges = 500
 
+func (f *follower[T]) newJob() txsize.Job[change] {
+	return txsize.Job[change]{
+		Max:         batchChanges,
+		IsItemError: func(err error) bool { return isRefusal(err) || isBlocked(err) },
+		Commit: func(ctx context.Context, batch []change) (int, error) {
+			batch = untilRepeatedName(batch)
+			return len(batch), f.commit(ctx, batch)
+		},
+	}
+}
+
 // apply stores changes in order, in as few transactions as the store takes. A
-// refused transaction is halved until it passes or one change is to blame, and
-// that one is skipped, as it must not stop the source for ever.
-func (f *follower[T]) apply(ctx context.Context, changes []change) error {
+// change that it refuses for good is skipped, as it must not stop the source for
+// ever. One that is blocked goes to onBlocked, which returns nil to go on without it.
+func (f *follower[T]) apply(ctx context.Context, changes []change, onBlocked func(context.Context, change, error) error) error {
+	f.job.Skip = func(ctx context.Context, c change, cause error) error {
+		if isRefusal(cause) {
+			return f.skip(ctx, c, cause)
+		}
+		return onBlocked(ctx, c, cause)
+	}
 	_, err := f.job.Run(ctx, changes)
 	return err
 }
 
-func (f *follower[T]) newJob() txsize.Job[change] {
-	return txsize.Job[change]{Max: batchChanges, IsItemError: isRefusal, Skip: f.skip, Commit: func(ctx context.Context, batch []change) (int, error) {
-		batch = distinct(batch)
-		return len(batch), f.commit(ctx, batch)
-	}}
-}
-
-// distinct cuts changes before the first name that comes again, as a transaction writes an object once.
-func distinct(changes []change) []change {
+// untilRepeatedName cuts changes before the first name that comes again, as a transaction writes an object once.
+func untilRepeatedName(changes []change) []change {
 	seen := make(map[types.NamespacedName]bool, len(changes))
 	for i, c := range changes {
 		if c.action == advance {
@@ -44,13 +56,9 @@ func distinct(changes []change) []change {
 	return changes
 }
 
-// isRefusal reports whether the same write would always fail.
-func isRefusal(err error) bool {
-	return apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
-}
-
 func (f *follower[T]) skip(ctx context.Context, c change, cause error) error {
-	if err := f.commit(ctx, []change{{resume: c.resume}}); err != nil {
+	f.incomplete = true
+	if err := f.commit(ctx, []change{{action: advance, after: c.after}}); err != nil {
 		return err
 	}
 	f.update(func(s *Status) { s.Skipped++ })
@@ -60,12 +68,14 @@ func (f *follower[T]) skip(ctx context.Context, c change, cause error) error {
 
 // commit stores changes, and the position after them, in one transaction.
 func (f *follower[T]) commit(ctx context.Context, changes []change) error {
-	m := f.mirror
-	next := position{stamp: rand.Text(), mode: m.mode, filter: f.source.filter(), version: changes[len(changes)-1].resume}
-	err := m.move(ctx, f.source.Name, f.at, next, func(_ *store.Tx, w writer[T]) error {
+	m, next := f.mirror, f.positionAfter(changes)
+	err := m.move(ctx, f.source.Name, f.at, next, func(tx *store.Tx, w writer[T]) error {
 		for _, c := range changes {
-			if err := f.stage(w, c); err != nil {
-				return err
+			switch err := f.stage(tx, w, c); {
+			case errors.Is(err, errReplaced):
+				return failure{err, listNow}
+			case err != nil: // such as a codec or a transformer that fails on this object
+				return failure{err, listIfLasting}
 			}
 		}
 		return nil
@@ -79,7 +89,18 @@ func (f *follower[T]) commit(ctx context.Context, changes []change) error {
 	return nil
 }
 
-func (f *follower[T]) stage(w writer[T], c change) error {
+// positionAfter keeps the stamp if a watch has only repeated itself. That saves a
+// write, and a mirror on standby does not take over just by looking.
+func (f *follower[T]) positionAfter(changes []change) position {
+	next := position{stamp: f.at.stamp, mode: f.mirror.mode, filter: f.source.filter(), cursor: changes[len(changes)-1].after, incomplete: f.incomplete}
+	if next != f.at || !next.canResume() || slices.ContainsFunc(changes, func(c change) bool { return c.action == put }) {
+		next.stamp = rand.Text()
+	}
+	return next
+}
+
+func (f *follower[T]) stage(tx *store.Tx, w writer[T], c change) (err error) {
+	defer errs.Recover(&err, "the resource's codec or type")
 	switch c.action {
 	case put:
 		obj, err := f.mirror.copyOf(f.source.Name, c.object)
@@ -89,6 +110,8 @@ func (f *follower[T]) stage(w writer[T], c change) error {
 		return w.put(c.ref, obj)
 	case remove:
 		return w.remove(c.ref)
+	case drop:
+		_, err = f.mirror.collection.In(tx).Delete(c.ref.Namespace, archivedName(f.source.Name, c.ref.Name, string(c.ref.uid)), nil)
 	}
-	return nil
+	return err
 }

@@ -87,18 +87,15 @@ func TestMistakesInSettingUp(t *testing.T) {
 }
 
 func TestAReadOnlyDBCanBeReadButNotFollowedInto(t *testing.T) {
-	east, dir := newCluster(t, "east"), t.TempDir()
+	east, dir := newCluster(t, "east"), newDir(t)
 	east.set("a", "1")
-	db, err := store.Open(dir)
-	require.NoError(t, err)
+	db := openDir(t, dir)
 	m := newMirror(t, db, east.source())
 	require.NoError(t, db.Close())
 	assert.ErrorIs(t, m.WaitForSync(t.Context()), store.ErrClosed)
 	assert.ErrorIs(t, m.Follow(sending()), store.ErrClosed)
 
-	db, err = store.Open(dir, store.ReadOnly())
-	require.NoError(t, err)
-	defer db.Close()
+	db = openDir(t, dir, store.ReadOnly())
 	m = newMirror(t, db)
 	assert.Equal(t, map[string]string{"east.a": "1"}, values(t, m))
 	assert.ErrorIs(t, m.Follow(east.source()), store.ErrReadOnly)
@@ -162,6 +159,7 @@ func TestADeadWatchIsReplaced(t *testing.T) {
 		east.set("a", "1")
 		pass(11 * time.Minute)
 		assert.Greater(t, len(east.Requests(watches)), 1)
+		assert.Positive(t, statusOf(t, m, "east").Failures)
 		assert.EqualValues(t, 1, statusOf(t, m, "east").Lists)
 	})
 }

@@ -24,6 +24,7 @@ const (
 	advance action = iota // only the position moves
 	put
 	remove
+	drop // of an archive: delete the copy, in place of marking it
 )
 
 // change is one step in following a source.
@@ -31,8 +32,7 @@ type change struct {
 	action action
 	ref    ref
 	object codec.Object // of a put, as the source gave it
-	// resume is where a watch goes on after this change. It is empty within a list.
-	resume string
+	after  cursor
 }
 
 func isType[T codec.Object](obj runtime.Object) bool {
@@ -56,32 +56,35 @@ func (m *Mirror[T]) putOf(given runtime.Object) (change, error) {
 	return change{action: put, ref: ref{name, obj.GetUID()}, object: obj}, nil
 }
 
-// changeOf returns what a watch event asks for, or the error that it carries.
-func (m *Mirror[T]) changeOf(event watch.Event) (c change, err error) {
+// changeOf returns what a watch event that comes at a cursor asks for, or the error that it carries.
+func (m *Mirror[T]) changeOf(event watch.Event, at cursor) (c change, err error) {
 	if event.Type == watch.Error {
 		if isNil(event.Object) {
 			return c, errors.New("the source sent an ERROR with no status")
 		}
 		return c, apierrors.FromObject(event.Object)
 	}
-	if c, err = m.putOf(event.Object); err != nil {
+	c, err = m.putOf(event.Object)
+	if err != nil {
 		return c, err
 	}
-	if c.resume = c.object.GetResourceVersion(); c.resume == "" {
+	version := c.object.GetResourceVersion()
+	if version == "" {
 		return c, fmt.Errorf("the source sent %s %q with no resourceVersion to resume from", event.Type, c.ref.NamespacedName)
 	}
+	c.after = at.after(event.Type, version)
 	switch event.Type {
 	case watch.Added, watch.Modified:
 		return c, nil
 	case watch.Deleted:
-		return change{action: remove, ref: c.ref, resume: c.resume}, nil
+		return change{action: remove, ref: c.ref, after: c.after}, nil
 	case watch.Bookmark:
-		return change{resume: c.resume}, nil
+		return change{action: advance, after: c.after}, nil
 	}
 	return c, fmt.Errorf("the source sent an event of the unknown type %q", event.Type)
 }
 
-// copyOf returns obj as a T that has its origin and no version, and is yet to get its local name.
+// copyOf returns obj as a T with its origin set and its version cleared. The writer gives it its local name.
 func (m *Mirror[T]) copyOf(source string, obj codec.Object) (T, error) {
 	typed, isTyped := obj.(T)
 	if obj.GetName() == "" {

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/mirror"
 )
 
@@ -32,7 +32,7 @@ type churn struct {
 }
 
 func newChurn(t *testing.T, seed uint64) *churn {
-	return &churn{t: t, random: rand.New(rand.NewPCG(seed, 0)), clusters: []*cluster{newCluster(t, "a"), newCluster(t, "b"), newCluster(t, "c")}}
+	return &churn{t: t, random: rand.New(rand.NewPCG(seed, tier.Seed(t))), clusters: []*cluster{newCluster(t, "a"), newCluster(t, "b"), newCluster(t, "c")}}
 }
 
 // sources are one of each sort: a config, base64 versions, and unstructured objects.
@@ -113,14 +113,14 @@ func requireOnlyForward(t *testing.T, m *mirror.Mirror[*corev1.ConfigMap]) {
 }
 
 func TestThreeSourcesConvergeThroughCutsExpiriesAndRestarts(t *testing.T) {
-	for seed := range uint64(4) {
+	tier.SkipIfShort(t)
+	for seed := range tier.Pick[uint64](1, 2, 20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c, dir := newChurn(t, seed), t.TempDir()
+				c, dir := newChurn(t, seed), newDir(t)
 				var lists int64
 				for range 6 {
-					db, err := store.Open(dir, quiet, store.WithRetention(24*time.Hour))
-					require.NoError(t, err)
+					db := openDir(t, dir)
 					m := newMirror(t, db, c.sources()...)
 					c.run(200)
 					for _, status := range m.Status() {
@@ -131,9 +131,7 @@ func TestThreeSourcesConvergeThroughCutsExpiriesAndRestarts(t *testing.T) {
 				}
 				assert.Greater(t, lists, int64(10), "relists")
 
-				db, err := store.Open(dir, quiet, store.WithRetention(24*time.Hour))
-				require.NoError(t, err)
-				defer db.Close()
+				db := openDir(t, dir)
 				m := newMirror(t, db, c.sources()...)
 				c.requireConverged(m)
 				requireOnlyForward(t, m)
@@ -187,7 +185,7 @@ func TestInformersGetAndListAgreeOnEveryVersion(t *testing.T) {
 			observe(t, m, func(*corev1.ConfigMap) {}),
 			observe(t, m, func(*corev1.ConfigMap) {}),
 		}
-		c.run(600)
+		c.run(tier.Pick(100, 600, 6000))
 		c.requireConverged(m)
 
 		listed := map[string]string{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
 // listTimeout bounds the wait for one page. A source may ignore the limit, and send all.
@@ -33,6 +36,7 @@ func (m *Mirror[T]) connect(source Source) (client, error) {
 	if config.QPS == 0 {
 		config.QPS = -1 // the default of 5 would slow a long list, and there is one request at a time
 	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return guardedTransport{next} })
 	version, resource := m.kind.GroupVersion(), m.collection.Resource().Name
 
 	if builtIn, _ := scheme.Scheme.New(m.kind); !isType[T](builtIn) {
@@ -80,15 +84,24 @@ func (c client) list(ctx context.Context, opts metav1.ListOptions) (page, error)
 		if !isList || isNil(list) {
 			return page{}, fmt.Errorf("the source returned a %T that is no list", list)
 		}
+		if kind := list.GetObjectKind().GroupVersionKind(); kind.Group == metav1.GroupName && kind.Kind == "Table" {
+			return page{}, errors.New("the source returned a Table, which has rows in place of objects")
+		}
 		items, err := meta.ExtractList(list)
 		return page{items, header.GetResourceVersion(), header.GetContinue()}, err
 	})
 }
 
-// watch returns the events of a watch that lasts until ctx ends. They are read
-// ahead, so that those that come during one commit can share the next.
-func (c client) watch(ctx context.Context, opts metav1.ListOptions) (<-chan watch.Event, error) {
-	return guarded(ctx, func() (<-chan watch.Event, error) {
+// stream is the events of a watch. They are read ahead, so that those that come
+// during one commit can share the next.
+type stream struct {
+	events chan watch.Event
+	err    error // a panic of the watch; set before events is closed
+}
+
+// watch opens a watch that lasts until ctx ends.
+func (c client) watch(ctx context.Context, opts metav1.ListOptions) (*stream, error) {
+	return guarded(ctx, func() (*stream, error) {
 		w, err := c.source.WatchWithContext(ctx, opts)
 		if err != nil {
 			return nil, err
@@ -96,16 +109,18 @@ func (c client) watch(ctx context.Context, opts metav1.ListOptions) (<-chan watc
 		if isNil(w) {
 			return nil, errors.New("the source returned a nil watch")
 		}
-		events := make(chan watch.Event, batchChanges)
-		go readAhead(ctx, w, events)
-		return events, nil
+		s := &stream{events: make(chan watch.Event, batchChanges)}
+		go s.readAhead(ctx, w)
+		return s, nil
 	})
 }
 
-func readAhead(ctx context.Context, w watch.Interface, events chan<- watch.Event) {
-	defer close(events)
+func (s *stream) readAhead(ctx context.Context, w watch.Interface) {
+	defer close(s.events)
+	defer errs.Recover(&s.err, "the source's watch")
 	defer w.Stop()
-	for results := w.ResultChan(); ; {
+	results := w.ResultChan()
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -116,7 +131,7 @@ func readAhead(ctx context.Context, w watch.Interface, events chan<- watch.Event
 			select {
 			case <-ctx.Done():
 				return
-			case events <- event:
+			case s.events <- event:
 			}
 		}
 	}
@@ -131,11 +146,7 @@ func guarded[R any](ctx context.Context, call func() (R, error)) (R, error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("the ListerWatcher panicked: %v", cause)
-			}
-		}()
+		defer errs.Recover(&err, "the ListerWatcher")
 		result, err = call()
 	}()
 	select {

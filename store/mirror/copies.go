@@ -30,7 +30,7 @@ func New[T codec.Object](db *store.DB, resource store.Resource[T]) (*Mirror[T], 
 	return newMirror(stored, plainMode, stored)
 }
 
-// openCollection adds to resource the ways to select by origin.
+// openCollection opens the collection of resource, with a field and an index to select by origin.
 func openCollection[T codec.Object](db *store.DB, resource store.Resource[T]) (copies[T], error) {
 	if resource.TTL != 0 || resource.Admit != nil {
 		return copies[T]{}, fmt.Errorf("the mirror of %q can have no TTL and no Admit, as its sources decide what exists", resource.Name)
@@ -71,12 +71,12 @@ func (c copies[T]) present(ctx context.Context, source string) (refs []ref, err 
 // each visits the objects of a source. It goes by their keys, so that it
 // decodes no other source's and builds no index.
 func (c copies[T]) each(ctx context.Context, source string, visit func(T)) error {
-	records, resource, begins := c.inside.Records(), c.collection.Resource(), localName(source, "")
+	records, resource, namePrefix := c.inside.Records(), c.collection.Resource(), localName(source, "")
 	for r, err := range records.Scan(ctx, mvcc.Scope{Key: resource.KeyPrefix}, "", records.State().Head, 0) {
 		if err != nil {
 			return err
 		}
-		if !strings.HasPrefix(path.Base(r.Key), begins) {
+		if !strings.HasPrefix(path.Base(r.Key), namePrefix) {
 			continue
 		}
 		obj, err := resource.Codec.Decode(r.Value)
@@ -90,7 +90,7 @@ func (c copies[T]) each(ctx context.Context, source string, visit func(T)) error
 	return nil
 }
 
-// errReplaced is cured by a list, which deletes the old object before it stores the new.
+// errReplaced calls for a list, which deletes the old object before it stores the new.
 var errReplaced = errors.New("the source has replaced an object and not said that it deleted the old one")
 
 type copyWriter[T codec.Object] struct {
@@ -130,7 +130,8 @@ func (w copyWriter[T]) remove(r ref) error {
 
 // find returns the source's object of a local name.
 func (w copyWriter[T]) find(namespace, name string) (obj T, found bool, err error) {
-	if obj, err = w.objects.Get(namespace, name); apierrors.IsNotFound(err) {
+	obj, err = w.objects.Get(namespace, name)
+	if apierrors.IsNotFound(err) {
 		return obj, false, nil
 	}
 	return obj, err == nil && OriginOf(obj).Source == w.source, err

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/mirror"
 )
 
@@ -38,14 +38,15 @@ func endlessChange(n int) (event watch.Event, described string) {
 
 // beVictim mirrors the endless source until it is killed, and prints each list and each local change.
 func beVictim(t *testing.T, dir string) {
-	db, err := store.Open(dir)
-	require.NoError(t, err)
+	db := openDir(t, dir)
 	m := newMirror(t, db)
 	local, err := m.Collection().Watch(t.Context(), "", metav1.ListOptions{ResourceVersion: head(db)})
 	require.NoError(t, err)
 	require.NoError(t, m.Follow(mirror.Source{Name: "endless", ListerWatcher: &cache.ListWatch{
-		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-			fmt.Println("list")
+		ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			if isPage(fmt.Sprint(opts.Limit)) {
+				fmt.Println("list")
+			}
 			return emptyList(pack("0"), ""), nil
 		},
 		WatchFuncWithContext: func(_ context.Context, opts metav1.ListOptions) (watch.Interface, error) {
@@ -69,8 +70,8 @@ func TestKillingTheProcessLeavesNoGapAndNoRepeat(t *testing.T) {
 	if dir := os.Getenv(victimVariable); dir != "" {
 		beVictim(t, dir)
 	}
-	dir, random, printed := t.TempDir(), rand.New(rand.NewPCG(1, 0)), map[string]int{}
-	for range 8 {
+	dir, random, printed := newDir(t), rand.New(rand.NewPCG(1, 0)), map[string]int{}
+	for range tier.Pick(2, 4, 40) {
 		victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
 		victim.Env, victim.Stderr = append(os.Environ(), victimVariable+"="+dir), os.Stderr
 		output, err := victim.StdoutPipe()
@@ -86,9 +87,7 @@ func TestKillingTheProcessLeavesNoGapAndNoRepeat(t *testing.T) {
 	}
 	assert.Equal(t, 1, printed["list"])
 
-	db, err := store.Open(dir)
-	require.NoError(t, err)
-	defer db.Close()
+	db := openDir(t, dir)
 	m := newMirror(t, db)
 	stored := history(t, m, "1")
 	require.GreaterOrEqual(t, len(stored), printed["change"])

@@ -11,7 +11,7 @@
 // The object "web" of the source "east" keeps its namespace and is named
 // "east.web". [OriginOf] tells where it came from, and [SourceLabel] selects by source.
 //
-// How far each source has been read is stored in the same transaction as its
+// How far each source has been read, its position, is stored in the same transaction as its
 // changes, and every transaction checks it. So a mirror resumes after a crash
 // with no gap or repeat, and several mirrors of a source can share one DB.
 //

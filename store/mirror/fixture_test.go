@@ -16,17 +16,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/mirror"
 )
 
 func TestMain(m *testing.M) {
+	// client-go's reflector logs each fault, and paces its errors by a clock that bubbles do not share.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	utilruntime.ErrorHandlers = nil
 	goleak.VerifyTestMain(m)
 }
 
@@ -53,7 +59,22 @@ func openDB(t *testing.T, options ...store.Option) *store.DB {
 	t.Helper()
 	db, err := store.OpenMemory(append(options, quiet, store.WithRetention(24*time.Hour))...)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	storetest.Cleanup(t, db)
+	return db
+}
+
+// newDir returns a directory whose database is checked when the test ends.
+func newDir(t *testing.T) string {
+	dir := t.TempDir()
+	storetest.CleanupDir(t, dir)
+	return dir
+}
+
+func openDir(t *testing.T, dir string, options ...store.Option) *store.DB {
+	t.Helper()
+	db, err := store.Open(dir, append(options, quiet, store.WithRetention(24*time.Hour))...)
+	require.NoError(t, err)
+	storetest.Cleanup(t, db)
 	return db
 }
 
@@ -91,6 +112,20 @@ func (c *cluster) source() mirror.Source {
 	config := c.Config()
 	config.UserAgent = mirrorAgent
 	return mirror.Source{Name: c.name, Config: config}
+}
+
+// pagesServed counts the mirror's list requests, less the small ones by which it verifies its position.
+func (c *cluster) pagesServed() (pages int) {
+	for _, request := range c.Requests(lists) {
+		if isPage(request.Query.Get("limit")) {
+			pages++
+		}
+	}
+	return pages
+}
+
+func isPage(limit string) bool {
+	return limit == "500" || limit == ""
 }
 
 func configMap(name, value string) *corev1.ConfigMap {
@@ -152,7 +187,7 @@ func (c *cluster) opaqueSource() mirror.Source {
 	}}
 }
 
-// packed is watch.Filter, but for leaving no goroutine behind a reader that has gone.
+// packed is like watch.Filter, which leaves a goroutine behind if its reader goes away.
 func packed(ctx context.Context, w watch.Interface) watch.Interface {
 	events := make(chan watch.Event)
 	go func() {

@@ -7,16 +7,15 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store/internal/addon/txsize"
+	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/tasks"
 )
 
-// The pause between attempts doubles from the one to the other, until a watch does well.
+// The pause between attempts doubles from the shortest to the longest, until a watch works.
 const (
 	shortestPause = 100 * time.Millisecond
 	longestPause  = 30 * time.Second
@@ -24,8 +23,8 @@ const (
 
 // follower is the goroutine that follows one source.
 //
-// Each attempt starts from the stored position and remembers nothing of the
-// last, so it need not know whether a failed write happened.
+// Each attempt starts from the stored position, so it need not know whether a
+// failed write happened.
 type follower[T codec.Object] struct {
 	mirror   *Mirror[T]
 	source   Source
@@ -38,10 +37,13 @@ type follower[T codec.Object] struct {
 	markSynced func()
 
 	// Only the goroutine uses these.
-	at    position // as last read or written
-	lost  position // one that the source cannot resume from
-	pause time.Duration
-	job   txsize.Job[change]
+	at         position // as last read or written
+	incomplete bool     // for the next position
+	abandoned  position // one that a list must replace
+	stall      stall
+	unpaged    bool // the next list asks for everything at once
+	pause      time.Duration
+	job        txsize.Job[change]
 
 	mu     sync.Mutex
 	status Status
@@ -77,41 +79,42 @@ func (f *follower[T]) run(ctx context.Context) {
 	}
 }
 
-// attempt lists if it must, and then watches until the watch ends.
+// attempt lists or verifies the position, and then watches until the watch ends.
 func (f *follower[T]) attempt(ctx context.Context) (err error) {
-	if f.at, err = f.mirror.position(ctx, f.source.Name); err != nil {
+	defer errs.Recover(&err, "the resource's codec or type")
+	f.at, err = f.mirror.position(ctx, f.source.Name)
+	if err != nil {
 		return err
 	}
-	if f.at.version == "" || f.at == f.lost || f.at.filter != f.source.filter() {
+	f.incomplete = f.at.incomplete
+	if !f.at.canResume() || f.at == f.abandoned || f.at.filter != f.source.filter() {
 		if err := f.list(ctx); err != nil {
 			return fmt.Errorf("listing: %w", err)
 		}
+		f.stall = stall{}
+	} else if err := f.verify(ctx); err != nil {
+		return fmt.Errorf("resuming: %w", err)
 	}
-	if err = f.watch(ctx); err == nil {
-		return nil
+	if err := f.watch(ctx); err != nil {
+		return fmt.Errorf("watching: %w", err)
 	}
-	if needsList(err) {
-		f.lost = f.at
-	}
-	return fmt.Errorf("watching: %w", err)
-}
-
-func needsList(err error) bool {
-	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || isAhead(err) || errors.Is(err, errReplaced)
-}
-
-// isAhead reports whether err says that the source has not reached a version.
-func isAhead(err error) bool {
-	return apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
+	return nil
 }
 
 func (f *follower[T]) failed(err error) {
 	f.update(func(s *Status) { s.State, s.Err, s.Failures = Retrying, err, s.Failures+1 })
-	if needsList(err) {
+	if f.stall.needsList(f.at.cursor, remedyFor(err), f.mirror.tasks.Now()) {
+		f.abandoned = f.at
+	}
+	if isExpired(err) {
 		f.reporter.Info("a source must be listed again", "cause", err)
 	} else {
 		f.reporter.Warn("a source could not be mirrored; it will be retried", err)
 	}
+}
+
+func (f *follower[T]) recovered() {
+	f.update(func(s *Status) { s.Err = nil })
 }
 
 func (f *follower[T]) backOff(ctx context.Context) {
@@ -119,21 +122,21 @@ func (f *follower[T]) backOff(ctx context.Context) {
 	f.pause = min(2*f.pause, longestPause)
 }
 
-// standBy leaves the source to the mirror that came first, until its position
-// stands still. A list gets longer, since to take one over is to begin it again.
+// standBy leaves the source to the other mirror until the position stops moving.
+// It waits longer within a list, since to take one over is to begin it again.
 func (f *follower[T]) standBy(ctx context.Context) {
 	const interval, listPatience = time.Second, 30 * time.Second
 	f.update(func(s *Status) { s.State, s.Err = Standby, nil })
 	var moved time.Time
 	for ; ctx.Err() == nil; f.sleep(ctx, interval) {
 		stored, err := f.mirror.position(ctx, f.source.Name)
-		if stored.version != "" {
+		if stored.reached != "" {
 			f.markSynced()
 		}
 		switch now := f.mirror.tasks.Now(); {
 		case stored != f.at || moved.IsZero():
 			f.at, moved = stored, now
-		case err != nil || stored.version != "" || now.Sub(moved) >= listPatience:
+		case err != nil || stored.reached != "" || now.Sub(moved) >= listPatience:
 			return
 		}
 	}
@@ -142,12 +145,8 @@ func (f *follower[T]) standBy(ctx context.Context) {
 func (f *follower[T]) sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-f.after(d):
+	case <-f.mirror.tasks.After(d):
 	}
-}
-
-func (f *follower[T]) after(d time.Duration) <-chan time.Time {
-	return f.mirror.tasks.After(d)
 }
 
 func (f *follower[T]) update(change func(*Status)) {
@@ -156,7 +155,7 @@ func (f *follower[T]) update(change func(*Status)) {
 	change(&f.status)
 }
 
-func (f *follower[T]) report() Status {
+func (f *follower[T]) currentStatus() Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.status

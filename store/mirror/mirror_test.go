@@ -20,6 +20,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/mirror"
 )
 
@@ -63,6 +64,7 @@ func TestEachChangeOfAWatchIsOneLocalChange(t *testing.T) {
 }
 
 func TestARelistWritesOnlyDifferences(t *testing.T) {
+	tier.SkipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		var seed []runtime.Object
 		for i := range 1100 {
@@ -70,13 +72,13 @@ func TestARelistWritesOnlyDifferences(t *testing.T) {
 		}
 		east, db := newCluster(t, "east", fake.WithObjects(seed...)), openDB(t)
 		m := newMirror(t, db, east.opaqueSource())
-		assert.Len(t, east.Requests(lists), 3, "pages")
+		assert.Equal(t, 3, east.pagesServed())
 
 		before := head(db)
 		east.unseen(func() {})
 		settle()
 		assert.EqualValues(t, 2, statusOf(t, m, "east").Lists)
-		assert.Len(t, east.Requests(lists), 6, "pages")
+		assert.Equal(t, 6, east.pagesServed())
 		assert.Equal(t, before, head(db), "nothing had changed")
 
 		east.unseen(func() {
@@ -94,6 +96,7 @@ func TestARelistWritesOnlyDifferences(t *testing.T) {
 }
 
 func TestAListThatExpiresHalfwayDeletesNothingAndBeginsAgain(t *testing.T) {
+	tier.SkipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		var seed []runtime.Object
 		for i := range 600 {
@@ -114,24 +117,21 @@ func TestAListThatExpiresHalfwayDeletesNothingAndBeginsAgain(t *testing.T) {
 
 func TestARestartResumesWithNoList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		east, dir := newCluster(t, "east"), t.TempDir()
+		east, dir := newCluster(t, "east"), newDir(t)
 		east.set("a", "1")
-		db, err := store.Open(dir)
-		require.NoError(t, err)
+		db := openDir(t, dir)
 		newMirror(t, db, east.opaqueSource())
 		require.NoError(t, db.Close())
 
 		east.set("a", "2")
 		east.delete("a")
-		db, err = store.Open(dir)
-		require.NoError(t, err)
-		defer db.Close()
+		db = openDir(t, dir)
 		m := newMirror(t, db)
 		assert.Equal(t, mirror.Stopped, statusOf(t, m, "east").State)
 		follow(t, m, east.opaqueSource())
 		settle()
 		assert.Equal(t, []string{"ADDED east.a=1", "MODIFIED east.a=2", "DELETED east.a=2"}, history(t, m, ""))
-		assert.Len(t, east.Requests(lists), 1)
+		assert.Equal(t, 1, east.pagesServed())
 	})
 }
 
@@ -212,7 +212,7 @@ func TestUnfollowKeepsAndPurgeDeletes(t *testing.T) {
 		follow(t, m, east.source())
 		settle()
 		assert.Equal(t, "2", values(t, m)["east.a"])
-		assert.Len(t, east.Requests(lists), 1)
+		assert.Equal(t, 1, east.pagesServed())
 
 		require.NoError(t, m.Purge(t.Context(), "east"))
 		assert.Equal(t, map[string]string{"east-2.a": "1"}, values(t, m))
@@ -367,16 +367,13 @@ func TestTheObjectsOfASourceAreNotAltered(t *testing.T) {
 }
 
 func TestPurgeMakesRoomInAFullStore(t *testing.T) {
-	east, dir := newCluster(t, "east"), t.TempDir()
+	east, dir := newCluster(t, "east"), newDir(t)
 	east.set("a", strings.Repeat("x", 5000))
-	db, err := store.Open(dir)
-	require.NoError(t, err)
+	db := openDir(t, dir)
 	newMirror(t, db, east.source())
 	require.NoError(t, db.Close())
 
-	db, err = store.Open(dir, store.WithSizeLimit(1000))
-	require.NoError(t, err)
-	defer db.Close()
+	db = openDir(t, dir, store.WithSizeLimit(1000))
 	m := newMirror(t, db)
 	require.NoError(t, m.Purge(t.Context(), "east"))
 	assert.Empty(t, values(t, m))

@@ -45,7 +45,7 @@ func OriginOf(obj metav1.Object) Origin {
 	annotations := obj.GetAnnotations()
 	o := Origin{Source: obj.GetLabels()[SourceLabel], Name: annotations[nameAnnotation], ResourceVersion: annotations[versionAnnotation]}
 	if at := annotations[deletedAnnotation]; at != "" {
-		o.Deleted, _ = time.Parse(time.RFC3339, at) // zero if someone has spoiled it
+		o.Deleted, _ = time.Parse(time.RFC3339, at) // zero if it is malformed
 	}
 	return o
 }

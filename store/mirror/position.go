@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +16,18 @@ import (
 // transaction of that source compares and replaces. That one rule is what makes
 // a crash, a write of unknown outcome and a second mirror all safe.
 type position struct {
-	stamp   string // new in each transaction, as versions have no order and pages have none of their own
-	mode    mode
-	filter  string // see Source.filter
-	version string // where a watch resumes; empty until a list is complete
+	stamp  string // random, and new with each change, as the pages of a list have no version to tell them apart
+	mode   mode
+	filter string // see Source.filter
+	cursor
+	incomplete bool // a change has been skipped since the last list began
 }
 
-const positionFormat = "%q %q %q %q"
+const (
+	positionFormat = "%q %q %q %q"
+	// positionSuffix follows only if the position cannot be told without it.
+	positionSuffix = " %q %t"
+)
 
 var errOvertaken = errors.New("another mirror is following the source")
 
@@ -33,7 +39,13 @@ func parsePosition(key string, value []byte) (p position, err error) {
 	if len(value) == 0 {
 		return p, nil
 	}
-	if _, err := fmt.Sscanf(string(value), positionFormat, &p.stamp, &p.mode, &p.filter, &p.version); err != nil {
+	text := bytes.NewReader(value)
+	_, err = fmt.Fscanf(text, positionFormat, &p.stamp, &p.mode, &p.filter, &p.resume)
+	p.reached = p.resume
+	if err == nil && text.Len() > 0 {
+		_, err = fmt.Fscanf(text, positionSuffix, &p.reached, &p.incomplete)
+	}
+	if err != nil {
 		return position{}, fmt.Errorf("the position %q is unreadable: %w", key, err)
 	}
 	return p, nil
@@ -44,7 +56,11 @@ func (p position) encode() []byte {
 	if p == (position{}) {
 		return nil
 	}
-	return fmt.Appendf(nil, positionFormat, p.stamp, p.mode, p.filter, p.version)
+	text := fmt.Appendf(nil, positionFormat, p.stamp, p.mode, p.filter, p.resume)
+	if p.reached != p.resume || p.incomplete {
+		text = fmt.Appendf(text, positionSuffix, p.reached, p.incomplete)
+	}
+	return text
 }
 
 // position returns the zero position for a source that has none.

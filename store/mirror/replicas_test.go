@@ -23,6 +23,8 @@ import (
 	"github.com/logbook/logbook/store/internal/base/tasks"
 	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/objects"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
@@ -51,12 +53,13 @@ func TestTwoMirrorsStoreEachChangeOnce(t *testing.T) {
 		write(50)
 		assert.Equal(t, want, history(t, mirrors[1], ""))
 		assert.Zero(t, statusOf(t, mirrors[1], "east").Failures)
-		assert.Len(t, east.Requests(lists), 1)
+		assert.Equal(t, 1, east.pagesServed())
 	})
 }
 
 func TestTwoMirrorsConvergeUnderChurn(t *testing.T) {
-	for seed := range uint64(4) {
+	tier.SkipIfShort(t)
+	for seed := range tier.Pick[uint64](1, 2, 20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c, db := newChurn(t, seed), openDB(t)
@@ -94,6 +97,7 @@ func TestAnOldListCannotUndoWhatAnotherMirrorStored(t *testing.T) {
 }
 
 func TestTwoSlowListsDoNotKeepRestartingEachOther(t *testing.T) {
+	tier.SkipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		var seed []runtime.Object
 		for i := range 2100 {
@@ -164,7 +168,7 @@ func openNarrowDB(t *testing.T) (*store.DB, *narrowLog) {
 	config.Reporter = tasks.NewReporter(slog.New(slog.DiscardHandler))
 	db, err := access.Open(narrow, config)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	storetest.Cleanup(t, db)
 	return db, narrow
 }
 

@@ -6,10 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/logbook/logbook/store/internal/kube/selectors"
 )
 
 // Source is a cluster to follow. It needs a Name, and either Config or ListerWatcher.
@@ -22,7 +22,8 @@ type Source struct {
 	Config *rest.Config
 	// ListerWatcher is any other source. Its objects must be of the mirror's type,
 	// or unstructured, and are never altered. Its versions may be any strings
-	// but the empty one, provided that a watch can resume from each.
+	// but the empty one, provided that a watch can resume from each. If they are
+	// numbers they must rise, or each new watch may cost a list.
 	ListerWatcher cache.ListerWatcher
 
 	// Namespace, which needs Config, and the selectors narrow what is followed.
@@ -53,21 +54,21 @@ func (s Source) check(clusterScoped bool) error {
 	case len(content.IsDNS1123Label(s.Namespace)) > 0:
 		return fmt.Errorf("its Namespace is %q, and must be a DNS label", s.Namespace)
 	}
-	if _, err := labels.Parse(s.LabelSelector); err != nil {
+	if _, err := selectors.ParseLabels(s.LabelSelector); err != nil {
 		return fmt.Errorf("its LabelSelector %q: %w", s.LabelSelector, err)
 	}
-	if _, err := fields.ParseSelector(s.FieldSelector); err != nil {
+	if _, err := selectors.ParseFields(s.FieldSelector); err != nil {
 		return fmt.Errorf("its FieldSelector %q: %w", s.FieldSelector, err)
 	}
 	return nil
 }
 
-// options returns what every request to the source has.
+// options returns the options that all requests to the source share.
 func (s Source) options() metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: s.LabelSelector, FieldSelector: s.FieldSelector}
 }
 
-// filter stands for the part of the source that is followed.
+// filter identifies the part of the source that is followed.
 func (s Source) filter() string {
 	return s.Namespace + "\n" + s.LabelSelector + "\n" + s.FieldSelector
 }

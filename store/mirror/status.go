@@ -16,7 +16,7 @@ type State string
 const (
 	// Connecting is from Follow, or from the end of a watch, until the next is open.
 	Connecting State = "Connecting"
-	// Listing is the first list, or one after the source has lost the stored position.
+	// Listing is the first list, or one after the source could not be resumed from the stored position.
 	Listing State = "Listing"
 	// Watching is a source whose changes are being stored as they come.
 	Watching State = "Watching"
@@ -32,7 +32,7 @@ const (
 type Status struct {
 	Source string
 	State  State
-	// Err is the latest failure, until a watch is open again.
+	// Err is the latest failure, until a watch has stored something or lasted a second.
 	Err error
 	// ResourceVersion is the source's version that the collection has reached. It
 	// is empty until a list is complete.
@@ -44,6 +44,9 @@ type Status struct {
 	// Skipped counts the changes that the store refused for good, such as an
 	// object over its size limit. The cause of each is logged.
 	Skipped int64
+	// Incomplete says that a change has been skipped since the source was last
+	// listed, so an object may be missing or out of date. It outlasts a restart.
+	Incomplete bool
 }
 
 // Status returns the state of each source that is followed or has a stored
@@ -56,12 +59,12 @@ func (m *Mirror[T]) Status() []Status {
 	}
 	followers, _ := m.following()
 	for _, f := range followers {
-		statuses[f.source.Name] = f.report()
+		statuses[f.source.Name] = f.currentStatus()
 	}
 	var all []Status
 	for _, name := range slices.Sorted(maps.Keys(statuses)) {
 		status := statuses[name]
-		status.ResourceVersion = stored[name].version
+		status.ResourceVersion, status.Incomplete = stored[name].reached, stored[name].incomplete
 		all = append(all, status)
 	}
 	return all
@@ -79,7 +82,7 @@ func (m *Mirror[T]) WaitForSync(ctx context.Context) error {
 		case <-f.stopped:
 		case <-ctx.Done():
 		}
-		if status := f.report(); !isClosed(f.synced) && status.State != Stopped {
+		if status := f.currentStatus(); !isClosed(f.synced) && status.State != Stopped {
 			missing = append(missing, notSynced(status))
 		}
 	}

@@ -26,8 +26,10 @@ type target[T codec.Object] interface {
 
 // writer stages the changes of one source, each name at most once.
 type writer[T codec.Object] interface {
-	// put names obj, which is the writer's to alter, and stores it if it is news.
+	// put names obj, which is the writer's to alter, and stores it if it has changed.
 	put(r ref, obj T) error
 	// remove records that the source no longer has the object.
 	remove(r ref) error
+	// has reports whether that version of the object is the last that was put.
+	has(r ref, version string) (bool, error)
 }
