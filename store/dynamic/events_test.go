@@ -206,6 +206,21 @@ func TestEventsAloneTellTheOwners(t *testing.T) {
 	assert.Equal(t, "ScalingReplicaSet SuccessfulCreate OfPod", n.reasons(webAndOwned))
 }
 
+func TestEventsTellTheOwnersOfEachWorkload(t *testing.T) {
+	n := newNight(t)
+	n.report("batch/v1 CronJob web c1", "SuccessfulDelete", "Deleted job web-1")
+	n.report("batch/v1 Job web-1 j1", "SuccessfulCreate", "Created pod: web-1-a")
+	n.report("apps/v1 DaemonSet web s1", "SuccessfulCreate", "Created pod: web-x")
+	n.report("apps/v1 StatefulSet web s2", "SuccessfulCreate", "create Pod web-0 in StatefulSet web successful")
+	n.report("apps/v1 StatefulSet web s2", "FailedCreate", "Created pod: web-x")
+	for pod, reason := range map[string]string{"web-1-a": "OfCronJob", "web-x": "OfDaemonSet", "web-0": "OfStatefulSet"} {
+		n.report("v1 Pod "+pod+" uid", reason, "", asWarning)
+	}
+	for owner, want := range map[string]string{"cj/web": "OfCronJob", "ds/web": "OfDaemonSet", "sts/web": "OfStatefulSet"} {
+		assert.Equal(t, want, n.reasons(dynamic.EventQuery{For: owner, Owned: true, Types: []string{"Warning"}}))
+	}
+}
+
 func TestForResolvesKindsAsKubectlDoes(t *testing.T) {
 	n := newNight(t)
 	load(t, n.db, gadgetDefinition)

@@ -19,9 +19,8 @@ var exceptions = map[schema.GroupKind]map[string]Field{
 		"spec.hostNetwork":        firstOf("false", "spec.hostNetwork"),
 		"spec.serviceAccountName": firstOf("", "spec.serviceAccountName", "spec.serviceAccount"),
 	},
-	{Kind: "ReplicationController"}:     {"status.replicas": firstOf("0", "status.replicas")},
-	{Group: "apps", Kind: "ReplicaSet"}: {"status.replicas": firstOf("0", "status.replicas")},
-	{Group: "batch", Kind: "Job"}:       {"status.successful": firstOf("0", "status.succeeded")},
+	{Kind: "ReplicationController"}: {"status.replicas": firstOf("0", "status.replicas")},
+	{Group: "batch", Kind: "Job"}:   {"status.successful": firstOf("0", "status.succeeded")},
 }
 
 func firstOf(absent string, names ...string) Field {
