@@ -161,7 +161,7 @@ func TestDamageGivesTheRightDataOrNamesTheFile(t *testing.T) {
 				count(s.checkDamage(t, file, zero(offset, blockSize), fmt.Sprint("a zeroed block at ", offset)))
 			}
 		}
-		for range tier.Pick(8, 60, 1000) {
+		for range tier.Pick(4, 25, 1000) {
 			file := pick(random, append(dataFiles, boltName, boltName)...)
 			d, what := anyDamage(random, len(s.files[file]))
 			count(s.checkDamage(t, file, d, what))

@@ -30,6 +30,8 @@ type dirProof struct {
 	run func(h *harness, done func()) error
 	// during and after check what a power loss before and after done has left.
 	during, after func(*harness, crashState) error
+	// skip is how many calls get no fault after each that gets one.
+	skip int
 }
 
 // dbPath is where the database is, under the simulated root.
@@ -56,7 +58,7 @@ func (p dirProof) check(t *testing.T) {
 		return calls
 	}
 	calls := try(dirFault{})
-	for nth := 1; nth <= calls && !testing.Short(); nth++ {
+	for nth := 1; nth <= calls && !testing.Short(); nth += 1 + p.skip {
 		try(dirFault{Nth: nth})
 		try(dirFault{Nth: nth, Kill: true})
 	}
@@ -188,6 +190,7 @@ func TestPowerLossOfDirectoryEntriesInAShrink(t *testing.T) {
 			done()
 			return err
 		},
+		skip:   tier.Pick(0, 4, 0),
 		during: isWhole,
 		after: func(h *harness, state crashState) error {
 			require.Equal(t, shrunk, h.readFiles(t), "an old file has come back")

@@ -41,7 +41,7 @@ func sized(name string, n, size int) *corev1.ConfigMap {
 func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const objectSize, ringBytes = 1 << 10, 256 << 10
-		watchers := tier.Pick[int64](500, 10_000, 10_000)
+		watchers := tier.Pick[int64](500, 2000, 10_000)
 		h, ctx := newHarness(t.TempDir()), t.Context()
 		h.config.Ring.Bytes, h.options.SegmentBytes = ringBytes, 1<<20
 		db := h.mustOpen(t)

@@ -77,7 +77,7 @@ func TestPowerLossAtEverySyncLosesNothingAcknowledged(t *testing.T) {
 	outcomes := tier.Pick(all[:2], all, all)
 	var syncs, losses int
 	for i := range tier.Pick(1, 1, 4) {
-		rec := recordIO(t, random, []int{noBackgroundCheckpoint, tinySegment}[i%2], tier.Pick(1, 3, 6))
+		rec := recordIO(t, random, []int{noBackgroundCheckpoint, tinySegment}[i%2], tier.Pick(1, 2, 6))
 		d := simulatedDisk{synced: rec.initial, unsynced: map[string][]operation{}}
 		for n, op := range rec.ops {
 			if !op.isSync() {

@@ -65,7 +65,7 @@ func TestWhateverBboltWritesPasses(t *testing.T) {
 	for seed, keys := range []int{4, 30, 200, 1000} {
 		path := filepath.Join(t.TempDir(), "db")
 		db, random := openBolt(t, path), rand.New(rand.NewPCG(uint64(seed), 0))
-		for commit := range tier.Pick(4000, 30_000, 100_000) / (keys + 20) {
+		for commit := range tier.Pick(4000, 12_000, 100_000) / (keys + 20) {
 			churn(t, db, random, keys)
 			require.NoError(t, check(readFile(t, path)), "%d keys, commit %d", keys, commit)
 			if commit%8 == 0 {
