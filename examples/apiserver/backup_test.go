@@ -17,6 +17,9 @@ import (
 )
 
 func (p *process) testBackup(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for make test-short")
+	}
 	client, backups := kubernetes.NewForConfigOrDie(p.config), filepath.Join(filepath.Dir(p.kubeconfig), "backups")
 	for _, token := range []string{"", "wrong"} {
 		unauthorized := rest.AnonymousClientConfig(p.config)

@@ -28,6 +28,9 @@ func importInto(t *testing.T, serverDir string, content []byte) dynamic.ImportRe
 }
 
 func TestItServesAnImportAndAnExportOfItself(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for make test-short")
+	}
 	first, second := t.TempDir(), t.TempDir()
 	for _, file := range []string{"testdata/crd.yaml", "testdata/widgets.yaml", "../quickstart/events.json"} {
 		content, err := os.ReadFile(file)

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,6 +38,7 @@ func TestServer(t *testing.T) {
 	p := start(t, t.TempDir())
 	t.Run("access", p.testAccess)
 	t.Run("custom resources", p.testCustomResources)
+	t.Run("large objects", p.testLargeObjects)
 	t.Run("namespaces", p.testNamespaces)
 	t.Run("events", p.testEvents)
 	t.Run("backup", p.testBackup)
@@ -136,6 +139,28 @@ func (p *process) testCustomResources(t *testing.T) {
 	}, timeout, pollInterval)
 }
 
+// With its managedFields the object is over the store's limit, and without them under it.
+func (p *process) testLargeObjects(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for make test-short")
+	}
+	widgets := p.installWidgets(t)
+	parts := map[string]any{}
+	for i := range 410 { // 1.6 MB
+		parts[fmt.Sprintf("%04000d", i)] = "v"
+	}
+	created, err := widgets.Create(t.Context(), &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "example.com/v1", "kind": "Widget", "metadata": map[string]any{"name": "large"}, "spec": map[string]any{"parts": parts},
+	}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	assert.Empty(t, created.GetManagedFields())
+	assert.Len(t, created.Object["spec"].(map[string]any)["parts"], len(parts))
+
+	more := `{"spec":{"color":"` + strings.Repeat("x", 1600<<10) + `"}}`
+	_, err = widgets.Patch(t.Context(), "large", types.MergePatchType, []byte(more), metav1.PatchOptions{})
+	assert.True(t, apierrors.IsRequestEntityTooLargeError(err), "%v", err)
+}
+
 func (p *process) testNamespaces(t *testing.T) {
 	ctx, namespaces := t.Context(), kubernetes.NewForConfigOrDie(p.config).CoreV1().Namespaces()
 	applied, err := namespaces.Apply(ctx, corev1apply.Namespace("prod").WithLabels(map[string]string{"tier": "1"}), metav1.ApplyOptions{FieldManager: "test"})
@@ -202,6 +227,9 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func TestKilledServerGoesOn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for make test-short")
+	}
 	dir := t.TempDir()
 	p := start(t, dir)
 	widgets := p.installWidgets(t)

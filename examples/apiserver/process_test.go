@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/logbook/logbook/store"
 )
 
 const (
@@ -56,6 +59,7 @@ func start(t *testing.T, dir string) *process {
 	require.NoError(t, p.cmd.Start())
 	t.Cleanup(func() {
 		p.kill()
+		assert.NoError(t, store.Check(context.Background(), filepath.Join(dir, "db")))
 		assert.NotContains(t, p.log.String(), "DATA RACE")
 		assert.NotContains(t, p.log.String(), "etcd")
 		if t.Failed() {

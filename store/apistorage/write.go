@@ -24,13 +24,19 @@ func (s *resourceStorage) writeWithRetry(ctx context.Context, key string, out ru
 	if err != nil {
 		return err
 	}
+	var planErr error // may be the caller's own, which is returned as it is
 	w, err := s.store.WriteWithRetry(ctx, func(latest *objects.Latest) (objects.Write, error) {
 		current, err := latest.Read(fullKey)
 		if err != nil {
 			return objects.Write{}, err
 		}
-		return plan(fullKey, current)
+		w, err := plan(fullKey, current)
+		planErr = err
+		return w, err
 	})
+	if err != nil && planErr == nil {
+		return markTooLarge(ctx, err)
+	}
 	if err != nil || out == nil {
 		return err
 	}

@@ -20,6 +20,7 @@ spec:
               properties:
                 color: {type: string}
                 size: {type: integer, minimum: 1, default: 1}
+                parts: {type: object, additionalProperties: {type: string}}
     - name: v1beta1
       served: true
       storage: false
