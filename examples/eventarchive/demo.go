@@ -12,14 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 
-	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
 
 // demonstrate archives two clusters, which report the same Events and then lose them.
+// A collection in memory stands in for each.
 func demonstrate(ctx context.Context, o options, out io.Writer) (err error) {
 	if o.dir == "" {
 		o.dir, err = os.MkdirTemp("", "logbook-eventarchive-")
@@ -30,13 +30,19 @@ func demonstrate(ctx context.Context, o options, out io.Writer) (err error) {
 		return fmt.Errorf("%s is not empty: name the contexts to archive, or choose another -dir for the generated Events", o.dir)
 	}
 	var sources []mirror.Source
+	var clusters []*store.Collection[*corev1.Event]
 	for _, name := range []string{"east", "west"} {
-		cluster, startErr := fake.Start()
-		if startErr != nil {
-			return startErr
+		db, openErr := store.OpenMemory()
+		if openErr != nil {
+			return openErr
 		}
-		defer func() { err = errors.Join(err, cluster.Close()) }()
-		sources = append(sources, mirror.Source{Name: name, Config: cluster.Config()})
+		defer func() { err = errors.Join(err, db.Close()) }()
+		cluster, openErr := store.NewCollection(db, store.Resource[*corev1.Event]{APIVersion: "v1", Name: "events"})
+		if openErr != nil {
+			return openErr
+		}
+		clusters = append(clusters, cluster)
+		sources = append(sources, mirror.Source{Name: name, ListerWatcher: cluster.ListWatch(metav1.NamespaceAll)})
 	}
 	a, err := openArchive(o, sources, out)
 	if err != nil {
@@ -47,8 +53,8 @@ func demonstrate(ctx context.Context, o options, out io.Writer) (err error) {
 		return err
 	}
 
-	for i, source := range sources {
-		version, err := reportAndForget(ctx, source, int32(i+2))
+	for i, cluster := range clusters {
+		version, err := reportAndDelete(ctx, cluster, int32(i+2))
 		if err != nil {
 			return err
 		}
@@ -65,28 +71,28 @@ func demonstrate(ctx context.Context, o options, out io.Writer) (err error) {
 	return a.backUp(ctx)
 }
 
-// reportAndForget generates a Pod's Events, one series of them under three names, and
+// reportAndDelete generates a Pod's Events, one series of them under three names, and
 // deletes them, as a cluster does after an hour. It returns the cluster's version then.
-func reportAndForget(ctx context.Context, source mirror.Source, repeats int32) (version string, err error) {
-	client, err := kubernetes.NewForConfig(source.Config)
-	if err != nil {
-		return "", err
-	}
-	events, now := client.CoreV1().Events("prod"), metav1.Now()
+func reportAndDelete(ctx context.Context, cluster *store.Collection[*corev1.Event], repeats int32) (version string, err error) {
 	started := corev1.Event{Type: corev1.EventTypeNormal, Reason: "Started", Message: "Started container web", Count: 1}
 	failing := corev1.Event{Type: corev1.EventTypeWarning, Reason: "BackOff", Message: "Back-off restarting failed container", Count: repeats}
-	for i, event := range []corev1.Event{started, failing, failing, failing} {
-		event.Name, event.FirstTimestamp, event.LastTimestamp = fmt.Sprint("web-0.", i), now, now
+	events, now := []corev1.Event{started, failing, failing, failing}, metav1.Now()
+	for i := range events {
+		event := &events[i]
+		event.Namespace, event.Name, event.FirstTimestamp, event.LastTimestamp = "prod", fmt.Sprint("web-0.", i), now, now
 		event.InvolvedObject = corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: "prod", Name: "web-0"}
-		if _, err := events.Create(ctx, &event, metav1.CreateOptions{}); err != nil {
+		if _, err := cluster.Create(ctx, event); err != nil {
 			return "", err
 		}
 	}
-	if err := events.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
-		return "", err
+	for _, event := range events {
+		deleted, err := cluster.Delete(ctx, event.Namespace, event.Name, nil)
+		if err != nil {
+			return "", err
+		}
+		version = deleted.ResourceVersion
 	}
-	left, err := events.List(ctx, metav1.ListOptions{})
-	return left.GetResourceVersion(), err
+	return version, nil
 }
 
 // awaitVersion waits until a source's position, in order of name, is that of its last change.

@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -56,11 +57,22 @@ func TestTheDemonstrationLeavesABackupToRead(t *testing.T) {
 	require.NoError(t, run(t.Context(), o, &out))
 	backups := backupsIn(t, o.dir)
 	require.Len(t, backups, 1)
+	assert.NoError(t, store.Check(t.Context(), filepath.Join(o.dir, "live")))
 	assert.Contains(t, out.String(), "west  BackOff  x9")
 	assert.Contains(t, out.String(), "logbook events "+backups[0]+" -A")
 	assert.Equal(t, map[string]int32{"east Started": 1, "east BackOff": 6, "west Started": 1, "west BackOff": 9}, countsIn(t, backups[0]))
 
 	assert.ErrorContains(t, run(t.Context(), o, io.Discard), "is not empty", "generated Events must not join a real archive")
+}
+
+func TestTheProgramLinksNoServer(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	require.NoError(t, err)
+	packages := strings.Fields(string(output))
+	assert.Contains(t, packages, "github.com/logbook/logbook/store/mirror")
+	for _, name := range packages {
+		assert.NotRegexp(t, `/store/fake|^k8s.io/apiserver/|^testing$`, name)
+	}
 }
 
 // kubeconfigFor serves a cluster with one Event on loopback, under each context's name.
@@ -107,6 +119,7 @@ func TestContextsAreArchivedAndOldBackupsPruned(t *testing.T) {
 	require.Len(t, backups, o.keep)
 	assert.Equal(t, want, countsIn(t, backups[o.keep-1]))
 	assert.DirExists(t, notes)
+	assert.NoError(t, store.Check(t.Context(), filepath.Join(o.dir, "live")))
 }
 
 func TestMistakesAreNamed(t *testing.T) {
