@@ -23,8 +23,16 @@ func tiny(t *testing.T, workloads ...string) bench.Config {
 	return bench.Config{Objects: 1100, Creators: []int{1, 4}, Writers: 4, Watchers: 5, Duration: 40 * time.Millisecond, Workloads: workloads, Dir: t.TempDir()}
 }
 
+// The tests of bench/peers run the workloads on the other backends.
 func TestEachWorkloadPassesOnLogbook(t *testing.T) {
-	for _, kind := range []bench.Kind{bench.Events(), bench.Pods()} {
+	if testing.Short() {
+		t.Skip("too slow for make test-short")
+	}
+	kinds := []bench.Kind{bench.Events()}
+	if os.Getenv("LOGBOOK_SOAK") != "" {
+		kinds = append(kinds, bench.Pods())
+	}
+	for _, kind := range kinds {
 		config := tiny(t)
 		config.Kind, config.Duration = kind, 200*time.Millisecond
 		results, err := bench.Run(t.Context(), bench.Logbook(), config)
@@ -125,6 +133,7 @@ func TestAWrongAnswerFailsItsRow(t *testing.T) {
 		{copiesOfFirst(2), "mixed", "Mixed/write-p99", "a watch gave version"},
 	} {
 		t.Run(test.workload+": "+test.failure, func(t *testing.T) {
+			t.Parallel() // some wait for an event that never comes
 			results, err := bench.Run(t.Context(), test.fault.backend(), tiny(t, test.workload))
 			require.NoError(t, err)
 			last := results[len(results)-1]

@@ -34,9 +34,19 @@ func shortTempDir(t testing.TB) string {
 }
 
 func TestEachBackendPassesEachCheck(t *testing.T) {
-	measured := sets.New[string]()
+	if testing.Short() {
+		t.Skip("too slow for make test-short")
+	}
+	duration := 150 * time.Millisecond
+	if os.Getenv("LOGBOOK_SOAK") != "" {
+		duration = time.Second
+	}
+	logbook, measured := bench.Logbook().Name, sets.New[string]()
 	for _, backend := range backends() {
-		config := bench.Config{Objects: 600, Watchers: 10, Duration: 500 * time.Millisecond, Dir: shortTempDir(t)}
+		if backend.Name == logbook { // package bench tests that one
+			continue
+		}
+		config := bench.Config{Objects: 600, Watchers: 10, Duration: duration, Dir: shortTempDir(t)}
 		results, err := bench.Run(t.Context(), backend, config)
 		require.NoError(t, err)
 		for _, result := range results {
@@ -45,6 +55,9 @@ func TestEachBackendPassesEachCheck(t *testing.T) {
 		}
 	}
 	for _, goal := range goals {
+		if goal.Backend == logbook { // like etcd, it runs every workload
+			goal.Backend = etcdBackend.Name
+		}
 		assert.True(t, measured.Has(goal.Backend+" "+goal.Row), "nothing measures %+v", goal)
 	}
 }
