@@ -19,7 +19,7 @@ import (
 // validation of a built-in kind. T may be *unstructured.Unstructured, for all kinds.
 //
 // admit may alter obj. old is nil for a creation. An error refuses the write:
-// as it is if it is an API status, and otherwise as a 403.
+// as it is if it is an API status, and otherwise as a 403. A panic is logged, and is a 500.
 func WithAdmission[T codec.Object](admit func(obj, old T) error) Option {
 	h := hook{goType: reflect.TypeFor[T]()}
 	if admit != nil {

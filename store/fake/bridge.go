@@ -6,10 +6,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	clientfake "k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
@@ -59,21 +61,36 @@ func trackedObjects(tracker clienttesting.ObjectTracker) (lists []runtime.Object
 	return lists
 }
 
-// insertBeforeDefault puts reactor ahead of the tracker's, and behind those that the test has prepended.
+// insertBeforeDefault puts reactor ahead of the one that serves the tracker, and behind
+// those that the test has prepended.
 func insertBeforeDefault[R any](chain []R, reactor R) []R {
 	for i, r := range slices.Backward(chain) {
-		var resource, name string
-		switch r := any(r).(type) {
-		case *clienttesting.SimpleReactor:
-			resource, name = r.Resource, functionName(reflect.ValueOf(r.Reaction))
-		case *clienttesting.SimpleWatchReactor:
-			resource, name = r.Resource, functionName(reflect.ValueOf(r.Reaction))
-		}
-		if resource == "*" && strings.HasPrefix(name, "k8s.io/client-go/") {
+		if defaultReactorCode().Has(codeOfReactor(r)) {
 			return slices.Insert(chain, i, reactor)
 		}
 	}
 	return append(chain, reactor)
+}
+
+// defaultReactorCode identifies the reactors that a clientset starts with. Each clientset
+// has its own closures, but they run the same code as those of any other.
+var defaultReactorCode = sync.OnceValue(func() sets.Set[uintptr] {
+	code := sets.New[uintptr]()
+	for _, clientset := range []*clientfake.Clientset{clientfake.NewClientset(), clientfake.NewSimpleClientset()} {
+		code.Insert(codeOfReactor(clientset.ReactionChain[0]), codeOfReactor(clientset.WatchReactionChain[0]))
+	}
+	return code.Delete(0)
+})
+
+// codeOfReactor returns the address of a reactor's code, or 0 unless it takes every resource.
+func codeOfReactor(reactor any) uintptr {
+	if r, ok := reactor.(*clienttesting.SimpleReactor); ok && r.Resource == "*" {
+		return reflect.ValueOf(r.Reaction).Pointer()
+	}
+	if r, ok := reactor.(*clienttesting.SimpleWatchReactor); ok && r.Resource == "*" {
+		return reflect.ValueOf(r.Reaction).Pointer()
+	}
+	return 0
 }
 
 // bridge turns actions into the requests that a real clientset would have made.

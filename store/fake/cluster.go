@@ -73,7 +73,8 @@ func (c *Cluster) Config() *rest.Config {
 }
 
 // WaitIdle returns once garbage collection has done all that it can about the
-// writes that have returned. What has a finalizer of your own may remain.
+// writes that have returned. What has a finalizer of your own may remain. The error
+// names each object that it failed on, such as through a clock that panics.
 func (c *Cluster) WaitIdle(ctx context.Context) error {
 	return c.server.WaitIdle(ctx)
 }

@@ -28,10 +28,11 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
-func TestHundredsOfClustersRunInParallel(t *testing.T) {
-	const clusters = 300
+func TestManyClustersRunInParallel(t *testing.T) {
+	clusters := tier.Pick(10, 100, 300)
 	var started, finished sync.WaitGroup
 	started.Add(clusters)
 	for i := range clusters {
@@ -110,10 +111,11 @@ func TestAnUnreadWatchLosesNothing(t *testing.T) {
 	f := start(t)
 	w := must(f.configMaps.Watch(f.ctx, all))
 	defer w.Stop()
-	for i := range 1000 {
+	events := tier.Pick(300, 1000, 10_000)
+	for i := range events {
 		f.put(fmt.Sprint("c", i))
 	}
-	for i := range 1000 {
+	for i := range events {
 		require.Equal(t, fmt.Sprint("c", i), (<-w.ResultChan()).Object.(*corev1.ConfigMap).Name)
 	}
 }

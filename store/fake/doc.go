@@ -17,6 +17,7 @@
 // ([Cluster.HoldWatches]) and see what was asked ([Cluster.Requests]). One
 // written for client-go's fake clientset needs only [Cluster.BackClientset].
 //
-// Importing the package removes the pause from apimachinery's HandleError, which
-// would last for decades in a bubble.
+// In a test binary, apimachinery's HandleError skips its pause of a millisecond when
+// it is called inside a synctest bubble, where the pause would last for decades.
+// The package changes nothing else in the process, and nothing in other programs.
 package fake

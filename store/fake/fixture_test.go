@@ -25,7 +25,9 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -58,6 +60,11 @@ type fixture struct {
 func start(t *testing.T, options ...fake.Option) *fixture {
 	t.Helper()
 	cluster := fake.New(t, options...)
+	t.Cleanup(func() {
+		if err := storetest.CheckIntegrity(context.Background(), cluster.DB()); !errors.Is(err, store.ErrClosed) {
+			require.NoError(t, err, "the integrity of the database")
+		}
+	})
 	client, untyped := kubernetes.NewForConfigOrDie(cluster.Config()), dynamic.NewForConfigOrDie(cluster.Config())
 	return &fixture{
 		cluster, t, t.Context(), client, untyped,

@@ -2,7 +2,6 @@ package fake_test
 
 import (
 	"fmt"
-	goruntime "runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +22,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/logbook/logbook/store/fake"
+	"github.com/logbook/logbook/store/internal/testing/tier"
 )
 
 // Each of these is a case that some other fake gets wrong.
@@ -222,7 +222,7 @@ func TestANamespaceGoesWithAllItHolds(t *testing.T) {
 
 // It counts bytes allocated, which unlike time are the same in each run. bench/peers has the times.
 func TestACreateCostsTheSameHoweverManyThereAre(t *testing.T) {
-	const batch = 500
+	batch, sizes := tier.Pick(50, 100, 500), tier.Pick([]int{100, 300}, []int{200, 1000}, []int{5_000, 40_000})
 	var costs []float64
 	for _, scheme := range []*runtime.Scheme{gadgetScheme(), clientscheme.Scheme} {
 		f, made := start(t, fake.WithScheme(scheme)), 0
@@ -231,13 +231,9 @@ func TestACreateCostsTheSameHoweverManyThereAre(t *testing.T) {
 				f.put(fmt.Sprint("object-", made))
 			}
 		}
-		for _, size := range []int{5_000, 40_000} {
+		for _, size := range sizes {
 			fill(size - batch)
-			var before, after goruntime.MemStats
-			goruntime.ReadMemStats(&before)
-			fill(size)
-			goruntime.ReadMemStats(&after)
-			costs = append(costs, float64(after.TotalAlloc-before.TotalAlloc)/batch)
+			costs = append(costs, float64(bytesAllocated(func() { fill(size) }))/float64(batch))
 		}
 	}
 	assert.Less(t, slices.Max(costs)/slices.Min(costs), 1.25, "bytes for each create: %v", costs)

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store/fake/internal/inprocess"
+	"github.com/logbook/logbook/store/fake/internal/kinds"
 	"github.com/logbook/logbook/store/fake/internal/server"
 )
 
@@ -60,9 +61,10 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return responseTo(req, response), nil
 }
 
+// readBody stops one byte past the limit, which is enough for the server to refuse the request.
 func readBody(req *http.Request) (body []byte, err error) {
 	if req.Body != nil {
-		body, err = io.ReadAll(req.Body)
+		body, err = io.ReadAll(io.LimitReader(req.Body, kinds.MaxBodyBytes+1))
 		err = errors.Join(err, req.Body.Close())
 	}
 	if err != nil {

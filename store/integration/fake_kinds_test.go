@@ -54,7 +54,7 @@ func compareKinds(t *testing.T, realServer, fakeServer *rest.Config) {
 			root = "/api/v1"
 		}
 		for _, r := range list.APIResources {
-			if slices.Contains(unserved, r.Name) || r.Name == "componentstatuses" || strings.HasPrefix(list.GroupVersion, "example.com") {
+			if slices.Contains(unserved, r.Name) || r.Name == "componentstatuses" || strings.Contains(list.GroupVersion, "example.") {
 				continue
 			}
 			t.Run(list.GroupVersion+"/"+r.Name, func(t *testing.T) {

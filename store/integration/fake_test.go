@@ -4,26 +4,29 @@ package integration
 
 import (
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/logbook/logbook/store/fake"
 )
 
 func TestKubernetesAndTheFakeAgree(t *testing.T) {
+	t.Parallel()
 	realServer := startKubeAPIServer(t)
 	fakeServer := fake.New(t, fake.WithStrictNamespaces()).Config()
 	scripts := map[string]func(*transcript){
 		"writes": writes, "dry runs": dryRuns, "patches": patches, "apply": apply, "lists": lists, "watches": watches,
 		"deletions": deletions, "bad paths": badPaths, "secrets": secrets, "scale": scale, "pods": pods,
-		"namespaces": namespaces, "events": events, "custom resources": customResources,
+		"namespaces": namespaces, "events": events, "custom resources": customResources, "limits": limits,
 	}
-	for _, name := range slices.Sorted(maps.Keys(scripts)) {
-		t.Run(name, func(t *testing.T) { compare(t, realServer, fakeServer, scripts[name]) })
+	// Each script has its own namespace, and several mostly wait for the real server.
+	var running sync.WaitGroup
+	for name, script := range scripts {
+		running.Go(func() { t.Run(name, func(t *testing.T) { compare(t, realServer, fakeServer, script) }) })
 	}
+	running.Wait()
 	t.Run("kinds", func(t *testing.T) { compareKinds(t, realServer, fakeServer) })
 	t.Run("garbage collection", func(t *testing.T) {
 		startCollectors(t, realServer)
@@ -167,6 +170,26 @@ func badPaths(tr *transcript) {
 		method, path, _ := strings.Cut(request, " ")
 		tr.record("%s: %d", request, tr.send(method, path, "{}").code)
 	}
+}
+
+func limits(tr *transcript) {
+	tr.setUp("POST", configMaps, "{metadata: {name: a}, data: {a: "+strings.Repeat("x", 64<<10-len(`""`))+"}}")
+	for _, copies := range []int{48, 49, 10_001} { // 48 make 3 MiB
+		tr.recordFields("JSONPATCH", configMaps+"/a", "["+strings.Repeat("{op: copy, from: /data/a, path: /data/b},", copies)+"]", "message")
+	}
+	tr.recordFields("POST", configMaps, "{metadata: {name: b}, data: {a: "+strings.Repeat("x", 3<<20)+"}}", "message")
+	tr.record("bad values: %d", tr.send("GET", configMaps+"?labelSelector=a+in+("+strings.Repeat("-,", 200)+"-)", "").code)
+
+	const definitions, path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/apis/limits.example.org/v1/namespaces/$ns/blobs"
+	tr.setUp("POST", definitions, `{metadata: {name: blobs.limits.example.org}, spec: {group: limits.example.org, scope: Namespaced, names: {kind: Blob, plural: blobs},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	tr.await(path, exists)
+	var keys strings.Builder
+	for i := range 36_000 { // 792 kB
+		fmt.Fprintf(&keys, "key-%011d: v,", i)
+	}
+	tr.recordFields("POST", path, "{apiVersion: limits.example.org/v1, kind: Blob, metadata: {name: a}, spec: {"+keys.String()+"}}",
+		"metadata.managedFields", "spec.key-00000035999")
 }
 
 func secrets(tr *transcript) {

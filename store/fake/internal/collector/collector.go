@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +22,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
+	"github.com/logbook/logbook/store/internal/base/tasks"
 )
 
 // Namespaces is the resource of namespaces.
@@ -35,6 +38,11 @@ type Ref struct {
 
 func (r Ref) String() string {
 	return r.Resource.GroupResource().String() + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+// compareRefs gives an order, so that a test runs the same way each time.
+func compareRefs(a, b Ref) int {
+	return strings.Compare(a.String(), b.String())
 }
 
 // Cluster is what the collector works on. An object that does not exist is no error.
@@ -53,7 +61,8 @@ type Cluster interface {
 
 // Collector is safe for concurrent use.
 type Collector struct {
-	cluster Cluster
+	cluster  Cluster
+	reporter *tasks.Reporter
 
 	mu            sync.Mutex // guards the fields up to changed
 	nodes         map[Ref]node
@@ -64,15 +73,17 @@ type Collector struct {
 	busy          bool
 	pauses        int
 	stopped       bool
-	failures      map[Ref]error // until the object is next looked at
+	failures      map[Ref]error // until the object is next collected
+	retryTimer    *time.Timer   // nil unless a retry of the failures is due
+	retryDelay    time.Duration
 
 	changed notify.Broadcast // after each change of the fields above
 }
 
 // New returns a collector, which does nothing until it is run.
-func New(cluster Cluster) *Collector {
+func New(cluster Cluster, reporter *tasks.Reporter) *Collector {
 	return &Collector{
-		cluster: cluster, nodes: map[Ref]node{}, dependents: map[types.UID]sets.Set[Ref]{},
+		cluster: cluster, reporter: reporter, nodes: map[Ref]node{}, dependents: map[types.UID]sets.Set[Ref]{},
 		deletedOwners: sets.New[types.UID](), queued: sets.New[Ref](), failures: map[Ref]error{},
 	}
 }
@@ -111,9 +122,17 @@ func (c *Collector) enqueue(refs ...Ref) {
 	}
 }
 
+// The bounds of the delay before failures are retried, which doubles while they last.
+const minRetryDelay, maxRetryDelay = time.Second, 15 * time.Minute
+
 // Run collects until ctx ends.
 func (c *Collector) Run(ctx context.Context) {
-	defer c.update(func() { c.stopped = true })
+	defer c.update(func() {
+		c.stopped = true
+		if c.retryTimer != nil {
+			c.retryTimer.Stop()
+		}
+	})
 	var ref Ref
 	take := func() bool {
 		c.busy = len(c.queue) > 0 && c.pauses == 0
@@ -125,14 +144,38 @@ func (c *Collector) Run(ctx context.Context) {
 	}
 	for c.await(ctx, take) == nil {
 		err := c.collect(ref)
-		c.update(func() {
-			delete(c.failures, ref)
-			if err != nil {
-				c.failures[ref] = fmt.Errorf("garbage collection of %v: %w", ref, err)
-			}
-			c.busy = false
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errs.ErrClosed) {
+			c.reporter.Warn("garbage collection failed, and will be retried", err, "object", ref.String())
+		}
+		c.update(func() { c.finish(ref, err) })
+	}
+}
+
+// finish notes the outcome of collecting ref. It is called with mu held.
+func (c *Collector) finish(ref Ref, err error) {
+	c.busy = false
+	delete(c.failures, ref)
+	if err == nil {
+		if len(c.failures) == 0 {
+			c.retryDelay = 0
+		}
+		return
+	}
+	c.failures[ref] = fmt.Errorf("garbage collection of %v: %w", ref, err)
+	if c.retryTimer == nil {
+		c.retryDelay = min(max(2*c.retryDelay, minRetryDelay), maxRetryDelay)
+		// Not on the cluster's clock, which may be what failed, or may never advance.
+		c.retryTimer = time.AfterFunc(c.retryDelay, func() {
+			c.update(func() {
+				c.retryTimer = nil
+				c.enqueueFailures()
+			})
 		})
 	}
+}
+
+func (c *Collector) enqueueFailures() {
+	c.enqueue(slices.SortedFunc(maps.Keys(c.failures), compareRefs)...)
 }
 
 // Pause waits for the object being collected, and starts no other until resume is called.
@@ -142,8 +185,10 @@ func (c *Collector) Pause() (resume func()) {
 	return func() { c.update(func() { c.pauses-- }) }
 }
 
-// WaitIdle returns once there is nothing to do, with the errors of what could not be done.
+// WaitIdle retries what has failed, and returns once there is nothing to do, with
+// the errors of what failed again.
 func (c *Collector) WaitIdle(ctx context.Context) error {
+	c.update(c.enqueueFailures)
 	var failures []error
 	err := c.await(ctx, func() bool {
 		failures = slices.Collect(maps.Values(c.failures))

@@ -3,7 +3,6 @@ package collector
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -90,9 +89,8 @@ func (c *Collector) replaceNode(ref Ref, current node) (previous node) {
 	return previous
 }
 
-// dependentsOf sorts them, so that a test runs the same way each time.
 func (c *Collector) dependentsOf(owner types.UID) []Ref {
-	return slices.SortedFunc(maps.Keys(c.dependents[owner]), func(a, b Ref) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(maps.Keys(c.dependents[owner]), compareRefs)
 }
 
 func (c *Collector) snapshotDependents(owner types.UID) []Ref {

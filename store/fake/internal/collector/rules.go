@@ -8,9 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
-func (c *Collector) collect(ref Ref) error {
+func (c *Collector) collect(ref Ref) (err error) {
+	defer errs.Recover(&err, "the garbage collector")
 	obj, err := c.cluster.Get(ref)
 	switch {
 	case obj == nil:

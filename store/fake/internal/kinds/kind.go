@@ -97,9 +97,11 @@ type Strategy interface {
 	rest.ResetFieldsStrategy
 }
 
+// MaxBodyBytes is kube-apiserver's limit on the body of a request.
+const MaxBodyBytes = 3 << 20
+
 // newScope returns the part of a scope that does not depend on Go types.
 func (k *Kind) newScope(subresource string, bodyKind schema.GroupVersionKind) *handlers.RequestScope {
-	const maxBodyBytes = 3 << 20 // as in kube-apiserver
 	return &handlers.RequestScope{
 		Namer:               handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !k.Namespaced},
 		Authorizer:          authorizerfactory.NewAlwaysAllowAuthorizer(),
@@ -109,6 +111,6 @@ func (k *Kind) newScope(subresource string, bodyKind schema.GroupVersionKind) *h
 		Kind:                bodyKind,
 		HubGroupVersion:     bodyKind.GroupVersion(), // there are no internal types
 		MetaGroupVersion:    metav1.SchemeGroupVersion,
-		MaxRequestBodyBytes: maxBodyBytes,
+		MaxRequestBodyBytes: MaxBodyBytes,
 	}
 }

@@ -17,7 +17,8 @@ func (admitter) Handles(operation admission.Operation) bool {
 	return operation == admission.Create || operation == admission.Update
 }
 
-func (a admitter) Admit(ctx context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
+func (a admitter) Admit(ctx context.Context, request admission.Attributes, _ admission.ObjectInterfaces) (err error) {
+	defer a.server.recoverPanic(&err)
 	if !a.Handles(request.GetOperation()) || request.GetSubresource() != "" {
 		return nil
 	}
@@ -30,7 +31,7 @@ func (a admitter) Admit(ctx context.Context, request admission.Attributes, _ adm
 		}
 	}
 
-	err := a.server.config.Admit(a.kind.GroupVersionKind(), request.GetObject(), request.GetOldObject())
+	err = a.server.config.Admit(a.kind.GroupVersionKind(), request.GetObject(), request.GetOldObject())
 	if status := apierrors.APIStatus(nil); err == nil || errors.As(err, &status) {
 		return asStatus(err)
 	}

@@ -58,12 +58,16 @@ func (m *mount) markDeleted(ctx context.Context, name string, options *metav1.De
 	if err != nil {
 		return nil, err
 	}
+	now, err := m.server.now()
+	if err != nil {
+		return nil, err
+	}
 	update := storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
 		if _, _, err := rest.BeforeDelete(m.registry.DeleteStrategy, ctx, obj, options); err != nil { // for the preconditions
 			return nil, err
 		}
 		if marked := obj.(metav1.Object); marked.GetDeletionTimestamp() == nil {
-			marked.SetDeletionTimestamp(new(m.server.now()))
+			marked.SetDeletionTimestamp(&now)
 			mark(obj)
 		}
 		return obj, nil

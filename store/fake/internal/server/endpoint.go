@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,10 +24,12 @@ type endpoint struct {
 // asStatus gives any error the form in which a real server would send it. The
 // handlers would do that too, but they would also log it.
 func asStatus(err error) error {
-	var known apierrors.APIStatus
+	known, isStatus := err.(apierrors.APIStatus) //nolint:errorlint // the handlers do not unwrap
 	switch {
 	case err == nil:
 		return nil
+	case isStatus: // unchanged, so that the handlers can recognise a write that was too large
+		return err
 	case errors.As(err, &known):
 		return &apierrors.StatusError{ErrStatus: known.Status()}
 	}
@@ -37,10 +38,6 @@ func asStatus(err error) error {
 
 func withStatus[T any](result T, err error) (T, error) {
 	return result, asStatus(err)
-}
-
-func panicError(cause any) error {
-	return apierrors.NewInternalError(fmt.Errorf("panic: %v", cause))
 }
 
 func (e endpoint) New() runtime.Object {

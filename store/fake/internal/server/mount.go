@@ -16,6 +16,7 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/fake/internal/kinds"
+	"github.com/logbook/logbook/store/series"
 )
 
 // mount is a kind as one server serves it: its rules, and a registry on that server's store.
@@ -105,7 +106,7 @@ func (m *mount) connectStorage() error {
 	if !isEvents(m.kind) {
 		return m.registry.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: m.Attributes})
 	}
-	events, err := m.server.events()
+	events, err := m.server.openEvents()
 	switch {
 	case err != nil:
 		return err
@@ -113,6 +114,14 @@ func (m *mount) connectStorage() error {
 		return serveCollection(m, options, events.Core())
 	}
 	return serveCollection(m, options, events.V1())
+}
+
+// openEvents is called with mu held.
+func (s *Server) openEvents() (_ *series.Events, err error) {
+	if s.events == nil {
+		s.events, err = series.New(s.db, series.Config{Strict: true})
+	}
+	return s.events, err
 }
 
 func isEvents(k *kinds.Kind) bool {
@@ -130,14 +139,22 @@ func (m *mount) stampWrites() {
 	s, beginCreate, beginUpdate := m.server, m.registry.BeginCreate, m.registry.BeginUpdate
 	finish := func(context.Context, bool) {}
 	m.registry.BeginCreate = func(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (registry.FinishFunc, error) {
-		s.stampCreation(obj.(metav1.Object))
+		now, err := s.now()
+		if err != nil {
+			return nil, err
+		}
+		s.stampCreation(obj.(metav1.Object), now)
 		if beginCreate == nil {
 			return finish, nil
 		}
 		return beginCreate(ctx, obj, options)
 	}
 	m.registry.BeginUpdate = func(ctx context.Context, obj, old runtime.Object, options *metav1.UpdateOptions) (registry.FinishFunc, error) {
-		s.stampManagers(obj.(metav1.Object), old.(metav1.Object).GetManagedFields())
+		now, err := s.now()
+		if err != nil {
+			return nil, err
+		}
+		stampManagers(obj.(metav1.Object), old.(metav1.Object).GetManagedFields(), now)
 		if beginUpdate == nil {
 			return finish, nil
 		}

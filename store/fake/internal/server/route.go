@@ -24,6 +24,9 @@ var parser = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis
 
 // Parse tells what a request asks for.
 func Parse(req *http.Request) (*request.RequestInfo, error) {
+	if checkLabelSelector(req) != nil { // the parser would be slow on it; Handler refuses it
+		req = withoutLabelSelector(req)
+	}
 	info, err := parser.NewRequestInfo(req)
 	if err == nil && info.APIGroup == "" && info.Resource == "namespaces" {
 		info.Namespace = "" // it is the Name too
@@ -45,16 +48,19 @@ func (s *Server) Handler(info *request.RequestInfo) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				ErrorHandler(panicError(cause)).ServeHTTP(w, req)
+				ErrorHandler(s.reportPanic(cause)).ServeHTTP(w, req)
 			}
 		}()
 		ctx := request.WithReceivedTimestamp(request.WithRequestInfo(req.Context(), info), time.Now())
 		ctx = warning.WithWarningRecorder(audit.WithAuditContext(ctx), warnings(w.Header()))
-		s.route(info).ServeHTTP(w, req.WithContext(ctx))
+		s.route(req, info).ServeHTTP(w, req.WithContext(ctx))
 	})
 }
 
-func (s *Server) route(info *request.RequestInfo) http.Handler {
+func (s *Server) route(req *http.Request, info *request.RequestInfo) http.Handler {
+	if err := checkLimits(req, info); err != nil {
+		return ErrorHandler(err)
+	}
 	if !info.IsResourceRequest {
 		return s.discovery(info.Path)
 	}
@@ -111,7 +117,7 @@ func (m *mount) handler(info *request.RequestInfo) http.Handler {
 	case "update":
 		return handlers.UpdateResource(e, scope, admit)
 	case "patch":
-		return handlers.PatchResource(e, scope, admit, m.PatchTypes)
+		return e.patchHandler(scope)
 	case "delete":
 		return handlers.DeleteResource(e, true, scope, admit)
 	default:

@@ -44,7 +44,6 @@ type Server struct {
 	db        *store.DB
 	inside    *objects.Store
 	tasks     objects.Tasks
-	events    func() (*series.Events, error) // opened on first use
 	random    *random
 	collector *collector.Collector // nil for none
 
@@ -54,6 +53,7 @@ type Server struct {
 	definitions        []*kinds.Definition
 	custom             kinds.Set       // of the definitions
 	terminating        map[string]bool // by the name of a CRD
+	events             *series.Events  // nil until first used
 	mounts             map[*kinds.Kind]*mount
 	implicitNamespaces sets.Set[types.UID] // created on first use
 }
@@ -72,16 +72,20 @@ func New(config Config) (*Server, error) {
 		config: config, db: db, inside: inside, tasks: inside.Tasks(), random: newRandom(config.Seed),
 		terminating: map[string]bool{}, mounts: map[*kinds.Kind]*mount{}, implicitNamespaces: sets.New[types.UID](),
 	}
-	s.events = sync.OnceValues(func() (*series.Events, error) { return series.New(db, series.Config{Strict: true}) })
 	s.setDefinitions(config.Implied)
 	if config.GarbageCollection {
-		s.collector = collector.New(internalClient{s})
+		s.collector = collector.New(internalClient{s}, s.tasks.Reporter())
 		_, err = s.tasks.Go(context.Background(), s.collector.Run)
 	}
 	if err := errors.Join(err, s.ensureNamespace(metav1.NamespaceDefault)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return s, nil
+}
+
+// DB returns the store, for tests of its integrity.
+func (s *Server) DB() *store.DB {
+	return s.db
 }
 
 // Close ends every watch and stops the server's goroutines.

@@ -11,18 +11,20 @@ import (
 
 // Upstream's code reads the wall clock. These put the server's time in its place.
 
-func (s *Server) now() metav1.Time {
-	return metav1.NewTime(s.tasks.Now()).Rfc3339Copy()
+// now fails if the user's clock panics.
+func (s *Server) now() (metav1.Time, error) {
+	now, err := s.tasks.ReadClock()
+	return metav1.NewTime(now).Rfc3339Copy(), err
 }
 
-func (s *Server) stampCreation(obj metav1.Object) {
+func (s *Server) stampCreation(obj metav1.Object, now metav1.Time) {
 	obj.SetUID(s.random.uid())
-	obj.SetCreationTimestamp(s.now())
-	s.stampManagers(obj, nil)
+	obj.SetCreationTimestamp(now)
+	stampManagers(obj, nil, now)
 }
 
-func (s *Server) stampManagers(obj metav1.Object, before []metav1.ManagedFieldsEntry) {
-	entries, now := obj.GetManagedFields(), s.now()
+func stampManagers(obj metav1.Object, before []metav1.ManagedFieldsEntry, now metav1.Time) {
+	entries := obj.GetManagedFields()
 	changed := false
 	for i, entry := range entries {
 		untouched := slices.ContainsFunc(before, func(old metav1.ManagedFieldsEntry) bool {
@@ -45,13 +47,18 @@ func (s *Server) stampManagers(obj metav1.Object, before []metav1.ManagedFieldsE
 }
 
 // stampDeletion takes the deletionTimestamp that obj had before this write.
-func (s *Server) stampDeletion(obj metav1.Object, before *metav1.Time) {
+func (s *Server) stampDeletion(obj metav1.Object, before *metav1.Time) error {
 	if obj.GetDeletionTimestamp().Equal(before) {
-		return
+		return nil
 	}
-	due := metav1.NewTime(s.now().Add(time.Duration(ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)) * time.Second))
+	now, err := s.now()
+	if err != nil {
+		return err
+	}
+	due := metav1.NewTime(now.Add(time.Duration(ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)) * time.Second))
 	if before.Before(&due) {
 		due = *before
 	}
 	obj.SetDeletionTimestamp(&due)
+	return nil
 }

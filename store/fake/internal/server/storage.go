@@ -24,6 +24,9 @@ func (s observedStorage) Create(ctx context.Context, key string, obj, out runtim
 			return s.afterWrite(out, s.Interface.GuaranteedUpdate(ctx, key, out, true, nil, replace, nil))
 		}
 	}
+	if err := s.mount.dropManagedFieldsIfLarge(ctx, obj); err != nil {
+		return err
+	}
 	if err := s.mount.prepareNamespace(obj); err != nil {
 		return err
 	}
@@ -37,14 +40,16 @@ func (s observedStorage) GuaranteedUpdate(
 	update := func(existing runtime.Object, stored storage.ResponseMeta) (runtime.Object, *uint64, error) {
 		deletion := existing.(metav1.Object).GetDeletionTimestamp().DeepCopy()
 		obj, ttl, err := tryUpdate(existing, stored)
+		if err == nil {
+			err = s.mount.dropManagedFieldsIfLarge(ctx, obj)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
 		if isNew := stored.ResourceVersion == 0; isNew {
 			return obj, ttl, s.mount.prepareNamespace(obj)
 		}
-		s.mount.server.stampDeletion(obj.(metav1.Object), deletion)
-		return obj, ttl, nil
+		return obj, ttl, s.mount.server.stampDeletion(obj.(metav1.Object), deletion)
 	}
 	return s.afterWrite(out, s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, suggestion))
 }
