@@ -9,7 +9,6 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -134,6 +133,18 @@ func (r *recordingReplica) requireCounts(reasons int, count int32) {
 	require.Zero(r.t, r.events.Stats().Dropped)
 }
 
+func returnsWithin(t *testing.T, limit time.Duration, call func() error) (err error) {
+	t.Helper()
+	result := make(chan error, 1)
+	go func() { result <- call() }()
+	select {
+	case err = <-result:
+	case <-time.After(limit):
+		require.FailNow(t, "the call is still waiting for etcd")
+	}
+	return err
+}
+
 func TestAPausedEtcdStopsNeitherEventfNorAFlushWithADeadline(t *testing.T) {
 	t.Parallel()
 	// No call to etcd gives up during this test, so whatever returns did not wait for one.
@@ -143,15 +154,13 @@ func TestAPausedEtcdStopsNeitherEventfNorAFlushWithADeadline(t *testing.T) {
 	resume := r.pause()
 	defer resume()
 
-	var returned atomic.Bool
-	go func() {
-		defer returned.Store(true)
+	err := returnsWithin(t, patience/4, func() error {
 		r.report(4, 250)
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
-		assert.ErrorIs(t, r.Flush(ctx), context.DeadlineExceeded)
-	}()
-	require.Eventually(t, returned.Load, patience/4, 10*time.Millisecond)
+		return r.Flush(ctx)
+	})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 
 	resume()
 	require.NoError(t, r.Flush(t.Context()))
@@ -165,16 +174,9 @@ func TestFlushAndCloseGiveUpOnAPausedEtcdAfterOneTimeOut(t *testing.T) {
 	r := startEtcd(t, 1).recordingReplica(t, timeout)
 	r.report(reasons, 3)
 	// Package series checks the exact times. Here, a time-out for each series would exhaust the wait.
-	whilePaused := func(call func() error) (err error) {
+	whilePaused := func(call func() error) error {
 		defer r.pause()()
-		result := make(chan error, 1)
-		go func() { result <- call() }()
-		select {
-		case err = <-result:
-		case <-time.After(reasons * timeout / 4):
-			require.Fail(t, "it is still waiting")
-		}
-		return err
+		return returnsWithin(t, reasons*timeout/4, call)
 	}
 	require.ErrorContains(t, whilePaused(func() error { return r.Flush(t.Context()) }), "etcd did not serve the call")
 	r.requireCounts(reasons, 3)
