@@ -16,9 +16,13 @@ import (
 //
 // The copy opens with [ReadOnly]. To serve from it, call [Restore].
 func (db *DB) Backup(ctx context.Context, dir string) error {
-	return db.store().Records().WithImage(ctx, mvcc.WithHistory, func(image record.Image) error {
+	err := db.store().Records().WithImage(ctx, mvcc.WithHistory, func(image record.Image) error {
 		return disk.Write(dir, backup.Mark(image, db.store().Tasks().Now()))
 	})
+	if err == nil {
+		db.store().NoteBackup(db.store().Tasks().Now())
+	}
+	return err
 }
 
 // RestoreOptions set up a restore. The zero RestoreOptions are good ones.

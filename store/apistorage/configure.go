@@ -43,7 +43,7 @@ func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options
 		}
 	}
 	config.RESTOptionsGetter = &optionsGetter{server: config, codec: codec, settings: s, decorator: Decorator(db, options...)}
-	config.AddHealthChecks(healthz.NamedCheck("logbook", func(*http.Request) error { return health(inside) }))
+	config.AddHealthChecks(healthz.NamedCheck("logbook", func(*http.Request) error { return inside.Failure() }))
 	config.AddReadyzChecks(healthz.NamedCheck("logbook-readiness", func(r *http.Request) error { return readiness(r.Context(), inside) }))
 	return nil
 }

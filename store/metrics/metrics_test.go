@@ -3,6 +3,7 @@ package metrics_test
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,14 +17,16 @@ import (
 	"github.com/logbook/logbook/store/metrics"
 )
 
-func open(t *testing.T) *store.DB {
+func open(t *testing.T, options ...store.Option) *store.DB {
 	t.Helper()
-	db, err := store.Open(t.TempDir())
+	db, err := store.Open(t.TempDir(), options...)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	return db
 }
 
+// scrape returns each sample by its name and the values of its labels, such as "name{a,b}".
+// A histogram gives its count, and its sum under the name with "_sum".
 func scrape(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	t.Helper()
 	families, err := registry.Gather()
@@ -31,7 +34,15 @@ func scrape(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	values := map[string]float64{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			values[family.GetName()] += m.GetGauge().GetValue() + m.GetCounter().GetValue()
+			var labels []string
+			for _, label := range m.GetLabel() {
+				labels = append(labels, label.GetValue())
+			}
+			name := strings.TrimSuffix(family.GetName()+"{"+strings.Join(labels, ",")+"}", "{}")
+			values[name] = m.GetGauge().GetValue() + m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
+			if m.GetHistogram() != nil {
+				values[name+"_sum"] = m.GetHistogram().GetSampleSum()
+			}
 		}
 	}
 	return values
@@ -56,7 +67,7 @@ func TestEveryFigureIsAMetric(t *testing.T) {
 
 	require.NoError(t, db.Close()) // so that the figures stand still
 	s, values := db.Stats(), scrape(t, registry)
-	assert.Equal(t, map[string]float64{
+	want := map[string]float64{
 		"logbook_revision":                   9,
 		"logbook_floor_revision":             3,
 		"logbook_objects":                    6,
@@ -72,8 +83,9 @@ func TestEveryFigureIsAMetric(t *testing.T) {
 		"logbook_batches_total":              float64(s.Batches),
 		"logbook_sync_seconds_total":         s.SyncTime.Seconds(),
 		"logbook_background_failures_total":  float64(s.BackgroundFailures),
-	}, values)
-	assert.Len(t, values, reflect.TypeFor[store.Stats]().NumField())
+	}
+	assert.Subset(t, values, want)
+	assert.Len(t, want, reflect.TypeFor[store.Stats]().NumField())
 }
 
 func TestLint(t *testing.T) {

@@ -30,7 +30,8 @@ import (
 // heard of a change can read it. On a shared log, steps 3 and 4 run in follower.go.
 //
 // A transaction that does not fit under the size limit starts again once room.go has made room.
-func (e *Engine) Commit(ctx context.Context, txn Txn) (int64, error) {
+func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
+	defer e.commits.finish(e.commits.commitTimes.Start(), &err)
 	if err := e.CheckWritable(ctx); err != nil {
 		return 0, err
 	}

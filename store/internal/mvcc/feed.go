@@ -3,6 +3,7 @@ package mvcc
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/logbook/logbook/cache"
 	"github.com/logbook/logbook/rv"
@@ -24,6 +25,7 @@ const (
 // A feed holds no lock between calls, so it never delays a commit.
 type Feed struct {
 	engine     *Engine
+	resource   *Resource
 	scope      Scope
 	unfiltered bool // everything on the ring is in scope
 	ring       *cache.Ring[Change]
@@ -32,6 +34,9 @@ type Feed struct {
 	publishedThrough func() int64
 	buffer           []Change
 	pinned           int64 // its part of engine.pinnedBytes
+	// busySince is the commit time of the first change of the latest Read, or 0 once the
+	// reader has dealt with everything. Other goroutines read it: see measurements.go.
+	busySince atomic.Int64
 }
 
 // Follow returns the feed of the changes in scope after the given revision.
@@ -41,8 +46,9 @@ func (r *Resource) Follow(scope Scope, after int64) *Feed {
 
 func (r *Resource) newFeed(scope Scope, ring *cache.Ring[Change], topic string, after int64, publishedThrough func() int64) *Feed {
 	const batchSize = 32
-	return &Feed{
+	f := &Feed{
 		engine:           r.engine,
+		resource:         r,
 		scope:            scope,
 		unfiltered:       scope == Scope{Key: r.prefix},
 		ring:             ring,
@@ -50,16 +56,31 @@ func (r *Resource) newFeed(scope Scope, ring *cache.Ring[Change], topic string, 
 		publishedThrough: publishedThrough,
 		buffer:           make([]Change, batchSize),
 	}
+	r.feeds.add(f)
+	return f
 }
 
-// Ready receives when a call of Read is due.
+// Ready receives when a call of Read is due. Call it anew for each wait,
+// as that tells the feed that the changes read so far have been dealt with.
 func (f *Feed) Ready() <-chan struct{} {
-	return f.cursor.Ready()
+	ready := f.cursor.Ready()
+	if len(ready) == 0 {
+		f.busySince.Store(0)
+	}
+	return ready
 }
 
 // Read returns the next changes, perhaps none, which are valid until the next
 // call. It fails with a 410 if it needs history that has been compacted.
 func (f *Feed) Read(ctx context.Context) ([]Change, error) {
+	changes, err := f.read(ctx)
+	if len(changes) > 0 {
+		f.busySince.Store(changes[0].Time)
+	}
+	return changes, err
+}
+
+func (f *Feed) read(ctx context.Context) ([]Change, error) {
 	f.setPinned(0)
 	n, err := f.cursor.Read(f.buffer)
 	if err != nil { // the cursor has fallen off the ring
@@ -117,4 +138,5 @@ func (f *Feed) Progress() int64 {
 func (f *Feed) Close() {
 	f.setPinned(0)
 	f.cursor.Close()
+	f.resource.feeds.remove(f)
 }

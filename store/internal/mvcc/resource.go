@@ -22,6 +22,7 @@ type Resource struct {
 	engine       *Engine
 	prefix       string
 	initialCount sync.Once
+	feeds        feedSet
 
 	// lastRev is at least the revision of the newest change. It is set with engine.mu held.
 	lastRev atomic.Int64

@@ -1,9 +1,13 @@
 package mvcc
 
 import (
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/histogram"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
 )
@@ -28,8 +32,20 @@ type CommitStats struct {
 }
 
 type commitCounter struct {
+	commitTimes histogram.Histogram
+	syncTimes   histogram.Histogram
+	refusedFull atomic.Int64
+
 	mu sync.Mutex
 	CommitStats
+}
+
+// finish is deferred by each Commit.
+func (s *commitCounter) finish(timer histogram.Timer, err *error) {
+	timer.Stop()
+	if errors.Is(*err, errs.ErrFull) {
+		s.refusedFull.Add(1)
+	}
 }
 
 func (s *commitCounter) read() CommitStats {
@@ -39,6 +55,7 @@ func (s *commitCounter) read() CommitStats {
 }
 
 func (s *commitCounter) add(transactions int, syncTime time.Duration) {
+	s.syncTimes.Observe(syncTime)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Groups++

@@ -8,9 +8,11 @@ package objects
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
+	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
@@ -27,6 +29,7 @@ type Store struct {
 	bookmarkInterval time.Duration
 	watchers         atomic.Int64
 	wakeups          atomic.Int64
+	measurements     measurements
 }
 
 // Open starts a store on commitLog, which it owns from now on.
@@ -35,19 +38,30 @@ func Open(commitLog log.Log, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
+	s := &Store{
 		engine:           engine,
 		tasks:            engineTasks{engine.Tasks(), engine},
 		catalogue:        catalogue.New(engine),
 		decoded:          decodecache.New(config.DecodedLimit, engine.IsLive),
 		contention:       contention{queues: map[string]*turnQueue{}},
 		bookmarkInterval: config.BookmarkInterval,
-	}, nil
+	}
+	s.measurements.caughtUp.Store(new(time.Now()))
+	return s, nil
 }
 
 // Close ends every task and closes the log.
 func (s *Store) Close() error {
 	return s.engine.Close()
+}
+
+// Failure returns why the store needs reopening, or nil. One that is full or read-only does not.
+func (s *Store) Failure() error {
+	err := s.engine.CheckWritable(context.Background())
+	if errors.Is(err, errs.ErrReadOnly) || errors.Is(err, errs.ErrFull) {
+		return nil
+	}
+	return err
 }
 
 // Compact raises the floor to rev, and frees the history below it.
