@@ -25,7 +25,6 @@ func (l *laggingLog) Follow(follower log.Follower) { l.follower = follower }
 func (l *laggingLog) AwaitTurn() error             { return nil }
 func (l *laggingLog) KeepTurn()                    {}
 func (l *laggingLog) CheckRoom(_, _ int) error     { return nil }
-func (l *laggingLog) CheckRoom(int, int) error     { return nil }
 func (l *laggingLog) Capacity() log.Capacity       { return log.Capacity{} }
 
 func (l *laggingLog) Append(g *record.Group) error {
