@@ -84,6 +84,7 @@ linters:
             - $gostd
             - k8s.io/apimachinery
             - go.etcd.io/bbolt
+            - golang.org/x/sys
             - github.com/logbook/logbook/store/internal/base/
             - github.com/logbook/logbook/store/internal/log
         mvcc:

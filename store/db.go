@@ -26,8 +26,8 @@ func (db *DB) store() *objects.Store {
 }
 
 // Open opens the database in dir, creating both if need be. It checks all the
-// data, and recovers from a crash. It never waits for another process: see
-// [ErrInUse].
+// data, and recovers from a crash. If another DB has the directory open it fails
+// with [ErrInUse], at once unless [WithLockWait] is given.
 func Open(dir string, options ...Option) (*DB, error) {
 	config, err := objects.Configure(objects.DefaultConfig(), options)
 	if err != nil {
@@ -38,6 +38,7 @@ func Open(dir string, options ...Option) (*DB, error) {
 	}
 	diskOptions := disk.DefaultOptions()
 	diskOptions.ReadOnly, diskOptions.Reporter = config.ReadOnly, config.Reporter
+	diskOptions.MustExist, diskOptions.LockWait = config.MustExist, config.LockWait
 	diskLog, err := disk.Open(dir, diskOptions)
 	if err != nil {
 		return nil, err

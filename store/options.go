@@ -44,6 +44,23 @@ func AllowBackup() Option {
 	return option(func(c *objects.Config) { c.AllowBackup = true }, nil)
 }
 
+// WithMustExist makes [Open] refuse a directory that holds no database, and create
+// nothing. The error is an [io/fs.ErrNotExist]. Without it, a mistyped path or a
+// volume that was not mounted becomes a new, empty database.
+func WithMustExist() Option {
+	return option(func(c *objects.Config) { c.MustExist = true }, nil)
+}
+
+// WithLockWait makes [Open] wait so long for another DB to close the directory, before
+// it fails with [ErrInUse]. It goes on within milliseconds of that, so a new process
+// can be started before the old one is stopped. The default is 0.
+func WithLockWait(d time.Duration) Option {
+	if d < 0 {
+		return option(nil, fmt.Errorf("WithLockWait needs 0 or more, not %v", d))
+	}
+	return option(func(c *objects.Config) { c.LockWait = d }, nil)
+}
+
 // WithRetention sets how long a replaced or deleted version is kept, at least,
 // if the limits on size allow. The default is 5 minutes.
 func WithRetention(age time.Duration) Option {

@@ -25,6 +25,10 @@ type Config struct {
 	// RecordOverhead is what each record and metadata entry counts for against
 	// SizeLimit beyond its key and value, on a log that takes that much more.
 	RecordOverhead int64
+
+	// These are for whoever opens a log in a directory.
+	MustExist bool
+	LockWait  time.Duration
 }
 
 // DefaultConfig returns the defaults that package store documents.

@@ -36,6 +36,7 @@ type Engine struct {
 	tasks  *tasks.Runner
 	log    log.Log
 	shared log.SharedLog // the same log if it is shared, and otherwise nil
+	files  log.FileLog   // the same log if it is in files, and otherwise nil
 
 	// mu guards these fields, and the counts of each resource. They change by
 	// whole groups, and only once the group is durable.
@@ -60,6 +61,8 @@ type Engine struct {
 	countScans  atomic.Int64
 	pinnedBytes atomic.Int64 // of the history that feeds have read and may still use
 
+	refused atomic.Int64 // the footprint of the last growing write if the size limit refused it, and otherwise 0
+
 	failure atomic.Pointer[error] // set by a panic in a commit
 	closing sync.Once
 }
@@ -81,6 +84,7 @@ func Open(commitLog log.Log, config Config) (*Engine, error) {
 	if err := e.load(); err != nil {
 		return nil, errors.Join(err, commitLog.Close())
 	}
+	e.files, _ = commitLog.(log.FileLog)
 	if shared, ok := commitLog.(log.SharedLog); ok {
 		e.shared, e.queue.capacity = shared, shared.Capacity()
 		shared.Follow(follower{e})

@@ -53,6 +53,9 @@ func (e *Engine) buildGroup(requests []*request) groupBuilder {
 		default:
 			b.add(r)
 			b.size += e.footprintOf(r.cost)
+			if r.cost.grows && !r.txn.IgnoreSizeLimit {
+				e.refused.Store(0)
+			}
 		}
 	}
 	return b

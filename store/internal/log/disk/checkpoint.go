@@ -102,6 +102,9 @@ func (l *Log) commitToBolt(groups []*record.Group, discard []int64) error {
 	} else if err != nil {
 		return l.fail(err)
 	}
+	if l.boltCopy != nil {
+		l.boltCopy.Note(groups, discard)
+	}
 
 	records, bytes := 0, 0
 	for _, g := range groups {

@@ -10,7 +10,6 @@ import (
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
-	"github.com/logbook/logbook/store/internal/log/disk/filelock"
 	"github.com/logbook/logbook/store/internal/log/disk/journal"
 )
 
@@ -46,24 +45,6 @@ func (d directory) has(name string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// lock returns nil for a read-only open of a copy that has no lock file.
-// bbolt's own lock covers that case.
-func (d directory) lock() (lock *os.File, err error) {
-	switch {
-	case !d.ReadOnly:
-		if err := mkdirAll(d.FileSystem, d.path); err != nil {
-			return nil, err
-		}
-		lock, err = filelock.Exclusive(d.file(lockName))
-	case d.has(lockName):
-		lock, err = filelock.Shared(d.file(lockName))
-	}
-	if errors.Is(err, filelock.ErrHeld) {
-		return nil, fmt.Errorf("%w: %s is open in this or another process; close it there first", errs.ErrInUse, d.path)
-	}
-	return lock, err
-}
-
 // ensureDatabase creates the database unless the directory holds any part of one.
 func (d directory) ensureDatabase() error {
 	switch {
@@ -73,7 +54,7 @@ func (d directory) ensureDatabase() error {
 		return errs.Damaged(d.file(boltName), "it is missing: a backup, restore or import is unfinished; run it again")
 	case !d.has(newBoltName) && (d.has(journalNames[0]) || d.has(journalNames[1])):
 		return d.missing(boltName)
-	case d.ReadOnly:
+	case d.ReadOnly || d.MustExist:
 		return fmt.Errorf("%s holds no database: %w", d.path, fs.ErrNotExist)
 	}
 	return d.create()

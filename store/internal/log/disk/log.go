@@ -19,21 +19,31 @@ import (
 	"github.com/logbook/logbook/store/internal/log/disk/journal"
 )
 
-// Log implements log.Log.
+// Log implements log.FileLog.
+//
+// The lock order is that of the fields. The reporter is called with no lock held.
 type Log struct {
 	dir     directory
-	journal *journal.Journal // used by one appender at a time
-	bolt    *boltfile.File
+	id      record.ID
 	closers []func() error
 	writing bool
 
-	// The lock order is checkpointMu, then mu. The reporter is called with neither.
+	shrinking chan struct{} // a lock that a context can give up on; held during a shrink
+
+	journalMu sync.Mutex
+	journal   *journal.Journal
+
+	checkpointMu sync.Mutex     // held to commit to the bbolt file
+	boltCopy     *boltfile.Copy // of the shrink under way; guarded by checkpointMu
+
+	boltMu sync.RWMutex // shared by readers. A shrink holds it and checkpointMu to replace the file
+	bolt   *boltfile.File
+
 	mu      sync.Mutex // guards the three fields below
 	state   record.State
 	pending pending
 	failure error
 
-	checkpointMu  sync.Mutex    // held to commit to the bbolt file
 	checkpointed  atomic.Uint64 // the bbolt file's sequence
 	checkpointDue notify.Signal
 	failed        notify.Signal
@@ -64,16 +74,14 @@ func (l *Log) snapshot() (record.State, pending) {
 
 // Append returns once g is durable.
 func (l *Log) Append(g *record.Group) error {
+	l.journalMu.Lock()
+	defer l.journalMu.Unlock()
 	if err := l.Err(); err != nil {
 		return err
 	}
 	if l.journal.UsedBytes() >= l.dir.SegmentBytes {
-		// This waits only if the writers have outrun the background checkpoint.
-		if err := l.checkpointThrough(l.journal.SpareLastSeq()); err != nil {
-			return errs.Unavailable(fmt.Errorf("the journal is full: %w", err))
-		}
-		if err := l.journal.Rotate(g.Seq - 1); err != nil {
-			return l.fail(err)
+		if err := l.rotate(); err != nil {
+			return err
 		}
 	}
 	if err := l.journal.Append(g); err != nil {
@@ -81,6 +89,19 @@ func (l *Log) Append(g *record.Group) error {
 		return errs.UnknownOutcome(err)
 	}
 	l.addPending(g)
+	return nil
+}
+
+// rotate starts the journal's other file. The caller holds journalMu.
+func (l *Log) rotate() error {
+	// This waits only if the writers have outrun the background checkpoint.
+	if err := l.checkpointThrough(l.journal.SpareLastSeq()); err != nil {
+		return errs.Unavailable(fmt.Errorf("the journal is full: %w", err))
+	}
+	state, _ := l.snapshot()
+	if err := l.journal.Rotate(state.Seq); err != nil {
+		return l.fail(err)
+	}
 	return nil
 }
 
@@ -118,6 +139,8 @@ func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 		records[i] = pending.at(rev)
 	}
 	if slices.Contains(records, nil) {
+		l.boltMu.RLock()
+		defer l.boltMu.RUnlock()
 		if err := l.bolt.Read(revs, records); err != nil {
 			return nil, err
 		}
@@ -135,6 +158,8 @@ func (l *Log) Read(revs []int64) ([]*record.Record, error) {
 func (l *Log) History(span record.Span) (page record.Page, err error) {
 	_, pending := l.snapshot()
 	if pending.at(span.After+1) == nil {
+		l.boltMu.RLock()
+		defer l.boltMu.RUnlock()
 		page, err = l.bolt.History(span)
 		if err == nil && page.Through == span.After {
 			err = l.missingRevision(span.After + 1)

@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"time"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
@@ -19,6 +21,10 @@ import (
 // Options set up a log.
 type Options struct {
 	ReadOnly bool
+	// MustExist keeps Open from creating anything in a directory that holds no database.
+	MustExist bool
+	// LockWait is how long Open waits for another holder of the directory's lock.
+	LockWait time.Duration
 	Reporter *tasks.Reporter
 	// SegmentBytes is how much is appended to one journal file before the journal rotates.
 	SegmentBytes int64
@@ -27,6 +33,8 @@ type Options struct {
 	// OpenFile creates the data files, and opens those of the journal.
 	OpenFile   func(path string, flag int) (journal.File, error)
 	FileSystem FileSystem
+	// CloseToReplace says that the system cannot rename a file over one that is open.
+	CloseToReplace bool
 }
 
 // DefaultOptions returns the options of a writable log.
@@ -37,6 +45,7 @@ func DefaultOptions() Options {
 		CheckpointBytes: 2 << 20,
 		OpenFile:        journal.OpenFile,
 		FileSystem:      osFileSystem{},
+		CloseToReplace:  runtime.GOOS == "windows",
 	}
 }
 
@@ -47,7 +56,13 @@ func Open(path string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: directory{path, options}, checkpointDue: notify.NewSignal(), failed: notify.NewSignal(), closing: make(chan struct{})}
+	l := &Log{
+		dir:           directory{path, options},
+		shrinking:     make(chan struct{}, 1),
+		checkpointDue: notify.NewSignal(),
+		failed:        notify.NewSignal(),
+		closing:       make(chan struct{}),
+	}
 	if err := l.openFiles(); err != nil {
 		return nil, errors.Join(err, l.closeFiles())
 	}
@@ -55,6 +70,11 @@ func Open(path string, options Options) (*Log, error) {
 }
 
 func (l *Log) openFiles() error {
+	if l.dir.MustExist { // before the lock leaves a file there
+		if err := l.dir.ensureDatabase(); err != nil {
+			return err
+		}
+	}
 	lock, err := l.dir.lock()
 	if err != nil {
 		return err
@@ -70,8 +90,8 @@ func (l *Log) openFiles() error {
 	if err != nil {
 		return err
 	}
-	l.closers = append(l.closers, l.bolt.Close)
-	l.state = l.bolt.State()
+	l.closers = append(l.closers, func() error { return l.bolt.Close() }) // a shrink may have replaced it
+	l.id, l.state = l.bolt.ID(), l.bolt.State()
 	l.checkpointed.Store(l.state.Seq)
 
 	flag := os.O_RDWR
@@ -85,7 +105,7 @@ func (l *Log) openFiles() error {
 	l.closers = append(l.closers, files[0].Close, files[1].Close)
 
 	var replayed []*record.Group
-	l.journal, replayed, err = journal.Open(files, l.bolt.ID(), l.state)
+	l.journal, replayed, err = journal.Open(files, l.id, l.state)
 	if errors.Is(err, journal.ErrCheckpointTooOld) {
 		return errs.Damaged(l.dir.file(boltName), "%v", err)
 	}
@@ -130,6 +150,7 @@ func (l *Log) startWriting() error {
 func (l *Log) Close() error {
 	close(l.closing)
 	l.background.Wait()
+	l.shrinking <- struct{}{} // a shrink stops at its next step
 
 	var err error
 	if l.writing && l.Err() == nil {

@@ -56,7 +56,7 @@ func Restore(ctx context.Context, backup, minimum string, now time.Time, write f
 	if backup == "" {
 		return errors.New("the path of the backup is empty")
 	}
-	return WithImage(ctx, backup, ReadOnly, mvcc.LiveOnly, func(_ *disk.Log, image record.Image) error {
+	return WithImage(ctx, backup, mvcc.LiveOnly, func(_ *disk.Log, image record.Image) error {
 		byClock := cmp.Or(now, time.Now()).UnixMicro() - epoch.UnixMicro()
 		if image.Head >= byClock && atLeast.IsZero() {
 			return apierrors.NewBadRequest(fmt.Sprintf(

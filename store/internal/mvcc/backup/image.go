@@ -9,32 +9,35 @@ import (
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
-// Mode is how a directory is opened.
-type Mode bool
+// WithImage opens the existing database in dir to read it, and calls use with its log and its image.
+func WithImage(ctx context.Context, dir string, extent mvcc.Extent, use func(*disk.Log, record.Image) error) error {
+	options := disk.DefaultOptions()
+	options.ReadOnly = true
+	return withEngine(dir, options, func(diskLog *disk.Log, engine *mvcc.Engine) error {
+		return engine.WithImage(ctx, extent, func(image record.Image) error { return use(diskLog, image) })
+	})
+}
 
-// The modes.
-const (
-	ReadOnly  Mode = true  // beside other readers
-	Exclusive Mode = false // as a writer, which first finishes the journal
-)
+// Shrink shrinks the existing database in dir, which nobody has open.
+func Shrink(ctx context.Context, dir string, options disk.Options) error {
+	return withEngine(dir, options, func(_ *disk.Log, engine *mvcc.Engine) error { return engine.Shrink(ctx) })
+}
 
-// WithImage opens the existing database in dir, and calls use with its log and its image.
-func WithImage(ctx context.Context, dir string, mode Mode, extent mvcc.Extent, use func(*disk.Log, record.Image) error) (err error) {
+// withEngine opens an engine that takes no write and lets nothing expire, even if its log is writable.
+func withEngine(dir string, options disk.Options, use func(*disk.Log, *mvcc.Engine) error) error {
 	if dir == "" {
 		return errors.New("the path of the directory is empty")
 	}
-	options := disk.DefaultOptions()
-	options.ReadOnly = mode == ReadOnly
-	diskLog, err := disk.OpenExisting(dir, options)
+	options.MustExist = true
+	diskLog, err := disk.Open(dir, options)
 	if err != nil {
 		return err
 	}
 	config := mvcc.DefaultConfig()
-	config.ReadOnly = true // so that nothing expires
+	config.ReadOnly = true
 	engine, err := mvcc.Open(diskLog, config)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, engine.Close()) }()
-	return engine.WithImage(ctx, extent, func(image record.Image) error { return use(diskLog, image) })
+	return errors.Join(use(diskLog, engine), engine.Close())
 }

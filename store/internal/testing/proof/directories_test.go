@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/addon/access"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/log/disk"
 	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/mvcc/backup"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"github.com/logbook/logbook/store/internal/testing/tier"
 )
@@ -44,7 +43,7 @@ func (p dirProof) check(t *testing.T) {
 	rebootRoot, checked := filepath.Join(t.TempDir(), "root"), map[string]bool{}
 	checkAll := func(when string, fault dirFault, states []crashState, check func(*harness, crashState) error) {
 		for _, state := range states {
-			if key := when + withoutLeftovers(state).String(); !checked[key] {
+			if key := when + state.String(); !checked[key] {
 				checked[key] = true
 				state.install(t, rebootRoot)
 				require.NoError(t, check(newHarness(filepath.Join(rebootRoot, dbPath)), state), "power lost %s the operation, with fault %+v, left %v", when, fault, state)
@@ -63,16 +62,6 @@ func (p dirProof) check(t *testing.T) {
 		try(dirFault{Nth: nth, Kill: true})
 	}
 	t.Logf("%d directory calls, %d crash states", calls, len(checked))
-}
-
-// withoutLeftovers makes states alike that differ only within shrink/, which is
-// never read. There are hundreds of them, so only the soak tries each.
-func withoutLeftovers(state crashState) crashState {
-	state = maps.Clone(state)
-	maps.DeleteFunc(state, func(path string, _ inode) bool {
-		return !tier.Soak() && filepath.Dir(path) == filepath.Join(dbPath, "shrink")
-	})
-	return state
 }
 
 func (p dirProof) simulate(t *testing.T, fault dirFault) (during, after []crashState, calls int) {
@@ -185,7 +174,7 @@ func TestPowerLossOfDirectoryEntriesInAShrink(t *testing.T) {
 			}
 		},
 		run: func(h *harness, done func()) error {
-			err := h.shrink(t)
+			err := backup.Shrink(ctx, h.dir, h.options)
 			shrunk = h.readFiles(t)
 			done()
 			return err
@@ -197,18 +186,4 @@ func TestPowerLossOfDirectoryEntriesInAShrink(t *testing.T) {
 			return isWhole(h, state)
 		},
 	}.check(t)
-}
-
-// shrink is store.Shrink with the harness's options.
-func (h *harness) shrink(t *testing.T) error {
-	t.Helper()
-	log, err := disk.OpenExisting(h.dir, h.options)
-	if err != nil {
-		return err
-	}
-	db, err := access.Open(log, h.readOnly().config)
-	if err != nil {
-		return err
-	}
-	return errors.Join(storetest.Inside(db).Records().WithImage(t.Context(), mvcc.WithHistory, log.Shrink), db.Close())
 }

@@ -69,7 +69,7 @@ var bugs = []bug{
 		"TestPowerLossOfDirectoryEntriesInACopy", "cannot be repeated",
 	},
 	{
-		"a shrink does not sync the mode of its files", "log/disk/shrink.go", "return errors.Join(copyOwner(",
+		"a shrink does not sync the mode of its files", "log/disk/access.go", "return errors.Join(copyOwner(",
 		"return os.Chmod(path, info.Mode().Perm())",
 		"TestPowerLossOfDirectoryEntriesInAShrink", "has lost its mode",
 	},

@@ -89,6 +89,16 @@ func Open(path string, readOnly bool) (*File, error) {
 	if err := checkPages(path, !readOnly); err != nil {
 		return nil, err
 	}
+	return openUnchecked(path, readOnly)
+}
+
+// Reopen is a writable [Open] of a file that this process has just closed. It
+// does not check the pages again, so it is quick whatever the size.
+func Reopen(path string) (*File, error) {
+	return openUnchecked(path, false)
+}
+
+func openUnchecked(path string, readOnly bool) (*File, error) {
 	f := &File{path: path}
 	if err := f.openBolt(readOnly); err != nil {
 		return nil, err

@@ -33,15 +33,7 @@ func (f *File) MakeDurable() error {
 // Commit adds groups, which must follow the checkpoint, removes the records at
 // the revisions in discard, and moves the checkpoint: all of it or none.
 func (f *File) Commit(groups []*record.Group, discard []int64) error {
-	next := f.checkpoint
-	err := f.update(func(tx *bolt.Tx) error {
-		w, err := f.newWriter(tx, &next.Totals)
-		if err != nil {
-			return err
-		}
-		if err := w.requireCheckpoint(f.checkpoint); err != nil {
-			return err
-		}
+	return f.commit(func(w *writer, next *checkpoint) error {
 		for _, g := range groups {
 			if err := w.add(g); err != nil {
 				return err
@@ -52,6 +44,24 @@ func (f *File) Commit(groups []*record.Group, discard []int64) error {
 			if err := w.remove(w.records, revKey(rev)); err != nil {
 				return err
 			}
+		}
+		return nil
+	})
+}
+
+// commit stores what change writes, with the checkpoint that it leaves.
+func (f *File) commit(change func(w *writer, next *checkpoint) error) error {
+	next := f.checkpoint
+	err := f.update(func(tx *bolt.Tx) error {
+		w, err := f.newWriter(tx, &next.Totals)
+		if err != nil {
+			return err
+		}
+		if err := w.requireCheckpoint(f.checkpoint); err != nil {
+			return err
+		}
+		if err := change(w, &next); err != nil {
+			return err
 		}
 		return w.state.put(checkpointKey, encodeFixed(next))
 	})

@@ -19,12 +19,16 @@ func (f *File) Load(visit record.Visitor) error {
 		if err := f.loadMeta(tx, visit.Meta, &found); err != nil {
 			return err
 		}
-		if want := f.checkpoint.Totals; found != want {
-			return f.damaged("it has %d values with digest %x, and its checkpoint says %d with digest %x",
-				found.Count, found.Digest, want.Count, want.Digest)
-		}
-		return nil
+		return f.checkTotals(found)
 	})
+}
+
+func (f *File) checkTotals(found totals) error {
+	if want := f.checkpoint.Totals; found != want {
+		return f.damaged("it has %d values with digest %x, and its checkpoint says %d with digest %x",
+			found.Count, found.Digest, want.Count, want.Digest)
+	}
+	return nil
 }
 
 func (f *File) loadRecords(tx *bolt.Tx, visit func(*record.Record), found *totals) error {

@@ -8,6 +8,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk/boltcheck"
 )
 
 // writer makes the changes of one commit, and keeps the totals in step with them.
@@ -71,6 +72,23 @@ func (w *writer) put(bucket writableBucket, key []byte, size int, appendTo func(
 	w.arena = appendChecksum(appendTo(w.arena), start)
 	w.totals.add(w.arena[start:])
 	return bucket.put(key, w.arena[start:])
+}
+
+// setAll stores values as another file has them. A nil value removes its key.
+func (w *writer) setAll(bucket writableBucket, entries []boltcheck.Entry) error {
+	for _, e := range entries {
+		if err := w.remove(bucket, e.Key); err != nil {
+			return err
+		}
+		if e.Value == nil {
+			continue
+		}
+		w.totals.add(e.Value)
+		if err := bucket.put(e.Key, e.Value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *writer) remove(bucket writableBucket, key []byte) error {

@@ -13,6 +13,7 @@ type File interface {
 	io.Closer
 	Name() string
 	Stat() (fs.FileInfo, error)
+	Truncate(size int64) error
 	// Sync makes the file's data and length durable.
 	Sync() error
 }

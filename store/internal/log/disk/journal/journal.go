@@ -155,9 +155,29 @@ func (j *Journal) SpareLastSeq() uint64 {
 // Rotate empties the spare segment and makes it the active one, for the groups
 // after the given sequence.
 func (j *Journal) Rotate(after uint64) error {
-	if err := j.spare.writeHeader(newHeader(j.active.ID, j.active.Generation+1, after, j.spare.Size)); err != nil {
+	size := j.spare.Size
+	if j.spare.mustWipe {
+		size = min(size, initialSize)
+	}
+	if err := j.spare.writeHeader(newHeader(j.active.ID, j.active.Generation+1, after, size)); err != nil {
 		return err
+	}
+	if j.spare.mustWipe {
+		if err := j.spare.wipe(); err != nil {
+			return err
+		}
+		j.spare.mustWipe = false
 	}
 	j.active, j.spare, j.end = j.spare, j.active, framesOffset
 	return nil
+}
+
+// StartWipe makes the next two rotations each cut a file to its first size, and erase its old frames.
+func (j *Journal) StartWipe() {
+	j.active.mustWipe, j.spare.mustWipe = true, true
+}
+
+// Wiped reports whether those rotations have happened.
+func (j *Journal) Wiped() bool {
+	return !j.active.mustWipe && !j.spare.mustWipe
 }

@@ -50,6 +50,7 @@ type segment struct {
 	file File
 	header
 	goodCopy int64 // which copy is known to hold the header
+	mustWipe bool  // its next use must leave no byte of its present frames
 }
 
 func readSegment(file File, id record.ID) (*segment, error) {
@@ -97,17 +98,30 @@ func (s *segment) grow(size int64) error {
 	h.Generation++
 	h.Size = max(size, s.Size+min(s.Size, maxGrowth))
 	h.Size = (h.Size + blockSize - 1) / blockSize * blockSize
-	// One large write would leave large pages in the cache, each slower to sync.
-	zeros := make([]byte, 4*blockSize)
-	for offset := s.Size; offset < h.Size; offset += int64(len(zeros)) {
-		if _, err := s.file.WriteAt(zeros[:min(int64(len(zeros)), h.Size-offset)], offset); err != nil {
-			return err
-		}
-	}
-	if err := s.file.Sync(); err != nil {
+	if err := s.writeZeros(s.Size, h.Size); err != nil {
 		return err
 	}
 	return s.writeHeader(h)
+}
+
+// wipe leaves nothing in the file but its header and zeros. It must have no frame under its present salt.
+func (s *segment) wipe() error {
+	if err := s.file.Truncate(s.Size); err != nil {
+		return err
+	}
+	return s.writeZeros(framesOffset, s.Size)
+}
+
+// writeZeros returns once they are durable.
+func (s *segment) writeZeros(from, to int64) error {
+	// One large write would leave large pages in the cache, each slower to sync.
+	zeros := make([]byte, 4*blockSize)
+	for ; to-from > int64(len(zeros)); from += int64(len(zeros)) {
+		if _, err := s.file.WriteAt(zeros, from); err != nil {
+			return err
+		}
+	}
+	return s.writeDurably(zeros[:to-from], from)
 }
 
 func (s *segment) writeDurably(data []byte, offset int64) error {
