@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 )
 
 const (
@@ -37,6 +38,12 @@ func (m Meta) AppendTo(b []byte) []byte {
 
 // AppendTo appends the encoding of g to b.
 func (g *Group) AppendTo(b []byte) []byte {
+	const numbersPerRecord = 48
+	size := 0
+	for _, r := range g.Records {
+		size += r.Size() + numbersPerRecord
+	}
+	b = slices.Grow(b, size) // growing step by step would leave four times an import's size in garbage
 	b = binary.AppendUvarint(b, g.Seq)
 	b = binary.AppendUvarint(b, uint64(g.Head))
 	b = binary.AppendUvarint(b, uint64(g.Floor))
