@@ -180,6 +180,18 @@ linters:
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
             - github.com/logbook/logbook/store/series
+        admin:
+          list-mode: strict
+          files:
+            - "${base-path}/store/admin/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/logbook/logbook/rv
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/dynamic$
         metrics:
           list-mode: strict
           files:

@@ -1,10 +1,8 @@
 package dynamic
 
 import (
-	"cmp"
 	"context"
 	"iter"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/addon/source"
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
@@ -24,12 +23,17 @@ type Change = store.Change[*unstructured.Unstructured]
 // is picked if the selectors match the object before it or after it. An error is
 // the last thing yielded.
 func Changes(ctx context.Context, db *store.DB, q Query, since string) iter.Seq2[Change, error] {
+	return ViewOf(db).Changes(ctx, q, since)
+}
+
+// Changes is the function [Changes].
+func (v View) Changes(ctx context.Context, q Query, since string) iter.Seq2[Change, error] {
 	return endingInError(func(yield func(Change) bool) error {
-		s, err := q.prepare(ctx, db)
+		s, err := q.prepare(ctx, v)
 		if err != nil {
 			return err
 		}
-		after, err := s.revision(since, s.records.State().Floor)
+		after, err := s.revision(since, s.state.Floor)
 		if err != nil {
 			return err
 		}
@@ -41,16 +45,21 @@ func Changes(ctx context.Context, db *store.DB, q Query, since string) iter.Seq2
 // deletions. If older ones have been compacted, the first is MODIFIED and has no
 // Previous. It is a 404 if none is kept. An error is the last thing yielded.
 func History(ctx context.Context, db *store.DB, resource, namespace, name string) iter.Seq2[Change, error] {
+	return ViewOf(db).History(ctx, resource, namespace, name)
+}
+
+// History is the function [History].
+func (v View) History(ctx context.Context, resource, namespace, name string) iter.Seq2[Change, error] {
 	return endingInError(func(yield func(Change) bool) error {
-		s, err := Query{Resources: []string{resource}, Namespace: namespace, Name: name}.prepare(ctx, db)
+		s, err := Query{Resources: []string{resource}, Namespace: namespace, Name: name}.prepare(ctx, v)
 		if err != nil {
 			return err
 		}
-		p, floor, found := s.parts[0], s.records.State().Floor, false
+		p, floor, found := s.parts[0], s.state.Floor, false
 		if !p.scope.Single {
 			return badRequest("a history needs a name, and a namespace unless the resource is cluster-scoped")
 		}
-		for oldest, err := range s.records.GetAt(ctx, floor, p.scope.Key) {
+		for oldest, err := range s.source.Scan(ctx, p.scope, "", floor) {
 			if err != nil {
 				return err
 			}
@@ -71,53 +80,22 @@ func History(ctx context.Context, db *store.DB, resource, namespace, name string
 	})
 }
 
-// changeCursor reads the changes of one resource.
-type changeCursor struct {
-	part part
-	next mvcc.Change
-	pull func() (mvcc.Change, error, bool)
-}
-
-// advance reads the next change. At the end, next.Record is nil.
-func (c *changeCursor) advance() (err error) {
-	c.next, err, _ = c.pull()
-	return err
-}
-
-// changes merges the changes of all the resources, by revision.
 func (s *search) changes(ctx context.Context, after int64, yield func(Change) bool) error {
-	var cursors []*changeCursor
-	for _, p := range s.parts {
-		resource, err := s.records.Resource(ctx, p.KeyPrefix)
+	for stored, err := range s.merge(ctx, s.parts, source.Span{After: after, Through: s.at}) {
 		if err != nil {
 			return err
 		}
-		pull, stop := iter.Pull2(resource.Changes(ctx, p.scope, after, s.at))
-		defer stop()
-		cursor := &changeCursor{part: p, pull: pull}
-		if err := cursor.advance(); err != nil {
-			return err
-		}
-		cursors = append(cursors, cursor)
-	}
-	for {
-		cursors = slices.DeleteFunc(cursors, func(c *changeCursor) bool { return c.next.Record == nil })
-		if len(cursors) == 0 {
-			return nil
-		}
-		earliest := slices.MinFunc(cursors, func(a, b *changeCursor) int { return cmp.Compare(a.next.Rev, b.next.Rev) })
-		change, err := decodeChange(earliest.next)
-		if err != nil {
-			return err
-		}
-		picked := s.selects(earliest.part, change.Object) || change.Previous != nil && s.selects(earliest.part, change.Previous)
-		if picked && !yield(change) {
-			return nil
-		}
-		if err := earliest.advance(); err != nil {
+		change, err := decodeChange(stored.Change)
+		if err != nil || s.touches(stored.part, change) && !yield(change) {
 			return err
 		}
 	}
+	return nil
+}
+
+// touches reports whether the selectors match the object before the change or after it.
+func (s *search) touches(p part, change Change) bool {
+	return s.selects(p, change.Object) || change.Previous != nil && s.selects(p, change.Previous)
 }
 
 func decodeChange(stored mvcc.Change) (change Change, err error) {

@@ -8,7 +8,6 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
-	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // CheckReport counts the versions of objects, live or in history, that [Check] examined.
@@ -23,13 +22,13 @@ type CheckReport struct {
 // Check decodes every version that is kept of every object, where [store.Check]
 // checks the files. If some are unreadable, the error names the first ten.
 func Check(ctx context.Context, db *store.DB) (CheckReport, error) {
-	d, err := inspect(ctx, db)
+	d, err := ViewOf(db).inspect(ctx)
 	if err != nil {
 		return CheckReport{}, err
 	}
 	var c checker
 	for _, r := range d.resources {
-		if err := c.checkResource(ctx, d.records, r); err != nil {
+		if err := c.checkResource(ctx, d, r); err != nil {
 			return c.CheckReport, err
 		}
 	}
@@ -44,8 +43,8 @@ type checker struct {
 	errs []error
 }
 
-func (c *checker) checkResource(ctx context.Context, records objects.Records, r Resource) error {
-	for version, err := range keptVersions(ctx, records, r, mvcc.Scope{Key: r.KeyPrefix}, records.State().Head) {
+func (c *checker) checkResource(ctx context.Context, d *database, r Resource) error {
+	for version, err := range d.keptVersions(ctx, r, mvcc.Scope{Key: r.KeyPrefix}) {
 		if err != nil {
 			return err
 		}

@@ -6,8 +6,6 @@ import (
 	crdv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 type crdsByKind = map[schema.GroupKind]*crdv1.CustomResourceDefinitionSpec
@@ -20,7 +18,7 @@ func (d *database) storedCRDs(ctx context.Context) (crdsByKind, error) {
 	}
 	crds := crdsByKind{}
 	for _, r := range d.matching(func(r Resource) bool { return r.groupKind() == definitionKind }) {
-		for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 0) {
+		for stored, err := range d.scan(ctx, r) {
 			if err != nil {
 				return nil, err
 			}

@@ -12,6 +12,9 @@
 // [Events] tells what happened to an object and to what it owns. [Summarize]
 // counts those Events by reason, and [WriteEventsHTML] draws them on a web page.
 //
+// A [View] has those calls as methods, and can also follow changes as they are
+// made. Package admin gives one of a database that another process has open.
+//
 // [Import] stores what [Read] finds in kubectl's files, all or nothing, and
 // [Export] writes such a file.
 //

@@ -43,13 +43,21 @@ type EventQuery struct {
 	Since, Until time.Time
 	// Limit keeps only so many of the latest.
 	Limit int
+
+	// At is the version of the database to read. The default is the newest.
+	At string
 }
 
 // Events returns the Events that q picks, from one snapshot, in the order of
 // [series.Events.Timeline]. It only reads, so it suits a DB that a program is
 // using. It is a 404 if q.For is of a kind that the database has never heard of.
 func Events(ctx context.Context, db *store.DB, q EventQuery) ([]*corev1.Event, error) {
-	s, err := q.prepare(ctx, db)
+	return ViewOf(db).Events(ctx, q)
+}
+
+// Events is the function [Events].
+func (v View) Events(ctx context.Context, q EventQuery) ([]*corev1.Event, error) {
+	s, err := q.prepare(ctx, v)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +68,6 @@ func Events(ctx context.Context, db *store.DB, q EventQuery) ([]*corev1.Event, e
 type eventSearch struct {
 	EventQuery
 	db      *database
-	at      int64
 	stored  Resource // the Events; zero if the database has none
 	byLabel labels.Selector
 	target  target     // set with For
@@ -81,7 +88,7 @@ func (q EventQuery) check() error {
 	return nil
 }
 
-func (q EventQuery) prepare(ctx context.Context, db *store.DB) (*eventSearch, error) {
+func (q EventQuery) prepare(ctx context.Context, v View) (*eventSearch, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
@@ -89,13 +96,20 @@ func (q EventQuery) prepare(ctx context.Context, db *store.DB) (*eventSearch, er
 	if err != nil {
 		return nil, err
 	}
-	d, err := inspect(ctx, db)
+	d, err := v.inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &eventSearch{EventQuery: q, db: d, at: d.records.State().Head, byLabel: byLabel, owners: newOwnership()}
+	d.state.Head, err = d.revision(q.At, d.state.Head)
+	if err != nil {
+		return nil, err
+	}
+	s := &eventSearch{EventQuery: q, db: d, byLabel: byLabel, owners: newOwnership()}
 	s.stored, err = d.find(ctx, "events")
 	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	if err := d.trustOnlyStoredEncryption(ctx, &s.stored); err != nil {
 		return nil, err
 	}
 	if q.For != "" {
@@ -141,16 +155,21 @@ func (s *eventSearch) findOwners(ctx context.Context) error {
 	})
 }
 
+// subjectResources are those that Events can be about, and that can be read.
+func (s *eventSearch) subjectResources() []Resource {
+	return s.db.matching(func(r Resource) bool { return !r.Encrypted && !r.isEvents() })
+}
+
 // eachObjectVersion visits each version that is kept of the objects that Events
 // can be about. A deletion comes with the version that was deleted. What only
 // its writer can read is left out.
 func (s *eventSearch) eachObjectVersion(ctx context.Context, visit func(mvcc.Change, *unstructured.Unstructured) error) error {
-	for _, r := range s.db.matching(func(r Resource) bool { return !r.Encrypted && !r.isEvents() }) {
+	for _, r := range s.subjectResources() {
 		scope, err := Query{Namespace: s.Namespace}.scope(r)
 		if err != nil {
 			return err
 		}
-		for version, err := range keptVersions(ctx, s.db.records, r, scope, s.at) {
+		for version, err := range s.db.keptVersions(ctx, r, scope) {
 			if err != nil {
 				return err
 			}
@@ -183,7 +202,7 @@ func (s *eventSearch) storedEvents(ctx context.Context, namespace string) iter.S
 		if err != nil {
 			return err
 		}
-		for stored, err := range s.db.records.Scan(ctx, scope, "", s.at, 0) {
+		for stored, err := range s.db.source.Scan(ctx, scope, "", s.db.state.Head) {
 			if err != nil {
 				return err
 			}

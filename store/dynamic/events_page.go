@@ -25,10 +25,15 @@ import (
 // Events and with those of its changes that the database keeps. The page shows
 // which fields changed and their values, but no value of a Secret.
 func WriteEventsHTML(ctx context.Context, db *store.DB, w io.Writer, q EventQuery) error {
+	return ViewOf(db).WriteEventsHTML(ctx, w, q)
+}
+
+// WriteEventsHTML is the function [WriteEventsHTML].
+func (v View) WriteEventsHTML(ctx context.Context, w io.Writer, q EventQuery) error {
 	if w == nil {
 		return errors.New("the page needs a writer, not nil")
 	}
-	s, err := q.prepare(ctx, db)
+	s, err := q.prepare(ctx, v)
 	if err != nil {
 		return err
 	}

@@ -29,11 +29,11 @@ func (t fieldTerm) canCompare(status fieldpath.Status) bool {
 
 // addFieldTerm gives the term to each resource of the search. It is an error if
 // none of them has the field, as the result would then say nothing about them.
-func (s *search) addFieldTerm(ctx context.Context, d *database, required fields.Requirement) error {
+func (s *search) addFieldTerm(ctx context.Context, required fields.Requirement) error {
 	answerable := len(s.parts) == 0
 	terms := make([]fieldTerm, len(s.parts))
 	for i := range s.parts {
-		field, err := d.field(ctx, s.parts[i].Resource, required.Field)
+		field, err := s.field(ctx, s.parts[i].Resource, required.Field)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (d *database) field(ctx context.Context, r Resource, name string) (fieldpat
 // anyVersionHas looks in the stored objects for a field that no schema declares,
 // such as one that is newer than our Go types.
 func (s *search) anyVersionHas(ctx context.Context, r Resource, term fieldTerm) (bool, error) {
-	for version, err := range keptVersions(ctx, s.records, r, mvcc.Scope{Key: r.KeyPrefix}, s.records.State().Head) {
+	for version, err := range s.keptVersions(ctx, r, mvcc.Scope{Key: r.KeyPrefix}) {
 		if err != nil {
 			return false, err
 		}

@@ -20,9 +20,15 @@ import (
 // prefix. The names in a stored CRD count. It is a 404 if there is none.
 //
 // If several have the name, the core group goes first, then the other built-in
-// kinds, and then the default key prefix. If that leaves several it is a 400.
+// kinds. Of a resource that is at several key prefixes, one that has objects goes
+// first, then the default. If that leaves several it is a 400.
 func Find(ctx context.Context, db *store.DB, name string) (Resource, error) {
-	d, err := inspect(ctx, db)
+	return ViewOf(db).Find(ctx, name)
+}
+
+// Find is the function [Find].
+func (v View) Find(ctx context.Context, name string) (Resource, error) {
+	d, err := v.inspect(ctx)
 	if err != nil {
 		return Resource{}, err
 	}
@@ -49,7 +55,7 @@ func (d *database) find(ctx context.Context, name string) (Resource, error) {
 	if len(matches) == 0 {
 		return Resource{}, d.noResource(name)
 	}
-	return choose(name, matches)
+	return d.choose(ctx, name, matches)
 }
 
 // findAll is find for a name that may also be a category.
@@ -81,17 +87,23 @@ func filter(resources []Resource, keep func(Resource) bool) []Resource {
 	return slices.DeleteFunc(slices.Clone(resources), func(r Resource) bool { return !keep(r) })
 }
 
-// choose picks one of the resources that have a name.
-func choose(name string, matches []Resource) (Resource, error) {
-	for _, isPreferred := range []func(Resource) bool{
-		func(r Resource) bool { return r.Group == "" },
-		func(r Resource) bool { return isBuiltin(r.groupKind()) },
-		func(r Resource) bool { return r.KeyPrefix == r.defaultPrefix() },
-	} {
-		if preferred := filter(matches, isPreferred); len(preferred) > 0 {
-			matches = preferred
-		}
+// prefer keeps those that are preferred, or all if none is.
+func prefer(resources []Resource, isPreferred func(Resource) bool) []Resource {
+	if preferred := filter(resources, isPreferred); len(preferred) > 0 {
+		return preferred
 	}
+	return resources
+}
+
+// choose picks one of the resources that have a name.
+func (d *database) choose(ctx context.Context, name string, matches []Resource) (Resource, error) {
+	matches = prefer(matches, func(r Resource) bool { return r.Group == "" })
+	matches = prefer(matches, func(r Resource) bool { return isBuiltin(r.groupKind()) })
+	matches, err := d.chooseHome(ctx, matches)
+	if err != nil {
+		return Resource{}, err
+	}
+	matches = prefer(matches, Resource.isAtDefault)
 	if len(matches) == 1 {
 		return matches[0], nil
 	}

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/addon/access"
 	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
@@ -28,6 +30,9 @@ type ImportOptions struct {
 	KeepDeleted bool
 	// TTL, if positive, deletes what the import writes that long after it.
 	TTL time.Duration
+	// KeyPrefix is the prefix of the apiserver that is to serve the objects, if that
+	// is not "/registry". Each resource then goes to "<prefix>/<group>/<name>/".
+	KeyPrefix string
 }
 
 // ImportReport says what became of each entry.
@@ -53,24 +58,36 @@ type ImportReport struct {
 // a generateName gives a new name, and a cluster-scoped kind loses any namespace.
 //
 // It goes to the resource that db has for its kind, or to a new one, where a
-// collection and an apiserver look by default. The plural and scope of that are
+// collection and an apiserver look by default, unless [ImportOptions.KeyPrefix] says
+// otherwise. The plural and scope of a new resource are
 // Kubernetes' own, or those of a CRD in db or among the entries, or a guess.
 // A CRD among the entries corrects an earlier guess: the stored objects move.
 // Events of both APIs are stored as core/v1, as package series keeps them.
 func Import(ctx context.Context, db *store.DB, entries iter.Seq2[Entry, error], options ImportOptions) (ImportReport, error) {
-	d, err := inspect(ctx, db)
+	inside, err := access.Store(db)
 	if err != nil {
 		return ImportReport{}, err
 	}
-	if err := d.tasks.CheckWritable(ctx); err != nil {
+	d, err := ViewOf(db).inspect(ctx)
+	if err != nil {
+		return ImportReport{}, err
+	}
+	if err := inside.Tasks().CheckWritable(ctx); err != nil {
 		return ImportReport{}, err
 	}
 	if entries == nil || options.TTL < 0 {
 		return ImportReport{}, badRequest("an import needs entries, and a TTL that is positive, or 0 for none")
 	}
+	if err := checkKeyPrefix(options.KeyPrefix); err != nil {
+		return ImportReport{}, err
+	}
 	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
 
-	im := &importer{database: d, options: options, kinds: map[schema.GroupKind]*stagedKind{}, added: map[string]catalogue.Description{}, moves: map[string]*move{}}
+	im := &importer{
+		database: d, store: inside, tasks: inside.Tasks(), records: inside.Records(), options: options,
+		kinds: map[schema.GroupKind]*stagedKind{}, added: map[string]catalogue.Description{}, moves: map[string]*move{},
+	}
+	d.onWarning = func(message string) { im.warn("%s (the counts are from before this import)", message) }
 	if err := im.run(ctx, entries); err != nil {
 		return ImportReport{}, err
 	}
@@ -80,6 +97,9 @@ func Import(ctx context.Context, db *store.DB, entries iter.Seq2[Entry, error], 
 // importer is one import. Each of its steps has a file.
 type importer struct {
 	*database
+	store   *objects.Store
+	tasks   objects.Tasks
+	records objects.Records
 	options ImportOptions
 	report  ImportReport
 
@@ -105,7 +125,7 @@ func (im *importer) run(ctx context.Context, entries iter.Seq2[Entry, error]) (e
 	if err := im.correctGuesses(ctx); err != nil {
 		return err
 	}
-	if err := im.place(); err != nil { // only now, as a CRD may come after its objects
+	if err := im.place(ctx); err != nil { // only now, as a CRD may come after its objects
 		return err
 	}
 	ops, err := im.plan(ctx)

@@ -34,7 +34,7 @@ func (im *importer) correctGuesses(ctx context.Context) error {
 	for _, kind := range im.newlyDefined {
 		names, _ := im.knownNames(kind)
 		for _, r := range im.resourcesOf(kind) {
-			if r.Name == names.Name && r.ClusterScoped != names.Namespaced || !looksGuessed(r) {
+			if r.Name == names.Name && r.ClusterScoped != names.Namespaced || !im.looksGuessed(r) {
 				continue
 			}
 			defined, err := im.correct(ctx, r)
@@ -53,10 +53,10 @@ func (im *importer) correctGuesses(ctx context.Context) error {
 
 // looksGuessed reports whether an import could have made r with no CRD. Earlier
 // releases took apimachinery's guess as it is.
-func looksGuessed(r Resource) bool {
+func (im *importer) looksGuessed(r Resource) bool {
 	_, isBuiltIn := builtins()[r.groupKind()]
 	earlierGuess, _ := meta.UnsafeGuessKindToResource(r.groupKind().WithVersion(""))
-	return !isBuiltIn && !r.Encrypted && r.KeyPrefix == r.defaultPrefix() && (r.Name == builtin.GuessPlural(r.Kind) || r.Name == earlierGuess.Resource)
+	return !isBuiltIn && !r.Encrypted && r.KeyPrefix == im.homeOf(r) && (r.Name == builtin.GuessPlural(r.Kind) || r.Name == earlierGuess.Resource)
 }
 
 // correct plans one correction. After an error it has planned nothing.
@@ -67,7 +67,7 @@ func (im *importer) correct(ctx context.Context, guessed Resource) (defined Reso
 	}
 	defined = guessed
 	defined.Name, defined.ClusterScoped = names.Name, !names.Namespaced
-	defined.KeyPrefix = defined.defaultPrefix()
+	defined.KeyPrefix = im.homeOf(defined)
 	if err := checkResourceNames(defined); err != nil {
 		return defined, err
 	}

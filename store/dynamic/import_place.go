@@ -2,7 +2,9 @@ package dynamic
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -10,29 +12,70 @@ import (
 )
 
 // place gives each kind its resource.
-func (im *importer) place() error {
+func (im *importer) place(ctx context.Context) error {
 	for _, o := range im.staged {
 		if o.kind.resource.KeyPrefix != "" {
 			continue
 		}
-		if err := im.placeKind(o.kind); err != nil {
+		if err := im.placeKind(ctx, o.kind); err != nil {
 			return o.wrap(err)
 		}
 	}
 	return nil
 }
 
-func (im *importer) placeKind(k *stagedKind) (err error) {
-	if known := im.resourcesOf(k.GroupKind); len(known) > 0 {
-		k.resource, err = choose(k.String(), known)
-		return cmp.Or(err, k.resource.checkPlain())
+func (im *importer) placeKind(ctx context.Context, k *stagedKind) (err error) {
+	known := im.resourcesOf(k.GroupKind)
+	switch root := im.options.KeyPrefix; {
+	case len(known) == 0:
+		k.resource, err = im.newResource(k)
+		if err == nil {
+			im.warnOfOtherRoot(k.resource)
+			im.add(k.resource)
+		}
+	case root == "":
+		k.resource, err = im.choose(ctx, k.String(), known)
+	default:
+		k.resource = prefer(known, func(r Resource) bool { return r.isAt(root) })[0]
+		if !k.resource.isAt(root) {
+			k.resource.KeyPrefix, k.resource.Encrypted = k.resource.prefixUnder(root), false
+			err = im.checkPrefixIsFree(k.resource)
+			im.add(k.resource)
+		}
+		err = cmp.Or(err, im.warnOfSecondHomes(ctx, im.resourcesOf(k.GroupKind)))
 	}
-	k.resource, err = im.newResource(k)
-	if err != nil {
-		return err
+	return cmp.Or(err, k.resource.checkPlain())
+}
+
+func (im *importer) add(r Resource) {
+	im.added[r.KeyPrefix] = r.description()
+	im.resources = append(im.resources, r)
+}
+
+// homeOf is where a new resource goes.
+func (im *importer) homeOf(r Resource) string {
+	return r.prefixUnder(cmp.Or(im.options.KeyPrefix, "/registry"))
+}
+
+// warnOfOtherRoot is for a new resource that the database's apiserver would not see.
+func (im *importer) warnOfOtherRoot(r Resource) {
+	if im.options.KeyPrefix != "" {
+		return
 	}
-	im.added[k.resource.KeyPrefix] = k.resource.description()
-	im.resources = append(im.resources, k.resource)
+	for _, other := range im.resources {
+		root, isUnderRoot := strings.CutSuffix(other.KeyPrefix, other.prefixUnder(""))
+		if isUnderRoot && other.Group != "" && root != "/registry" {
+			im.warn("%v are new, and go to %s. An apiserver with the prefix %s, under which the database has %v, looks for them at %s",
+				r, r.KeyPrefix, cmp.Or(root, "/"), other, r.prefixUnder(root))
+			return
+		}
+	}
+}
+
+func (im *importer) checkPrefixIsFree(r Resource) error {
+	if i := slices.IndexFunc(im.resources, func(other Resource) bool { return other.KeyPrefix == r.KeyPrefix }); i >= 0 {
+		return badRequest("%v are of kind %q", im.resources[i], im.resources[i].Kind)
+	}
 	return nil
 }
 
@@ -59,9 +102,9 @@ func (im *importer) newResource(k *stagedKind) (Resource, error) {
 	if err := checkResourceNames(r); err != nil {
 		return r, err
 	}
-	r.KeyPrefix = r.defaultPrefix()
-	if i := slices.IndexFunc(im.resources, func(other Resource) bool { return other.KeyPrefix == r.KeyPrefix }); i >= 0 {
-		return r, badRequest("%v are of kind %q", im.resources[i], im.resources[i].Kind)
+	r.KeyPrefix = im.homeOf(r)
+	if err := im.checkPrefixIsFree(r); err != nil {
+		return r, err
 	}
 	if !isKnown {
 		for kind, other := range builtins() {

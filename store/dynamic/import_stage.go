@@ -144,7 +144,7 @@ func (im *importer) conversionFor(obj *unstructured.Unstructured) func(*unstruct
 
 // keepsV1EventsApart reports whether a plain collection of events.k8s.io has been opened.
 func (im *importer) keepsV1EventsApart() bool {
-	return len(im.matching(func(r Resource) bool { return r.groupKind() == v1EventKind && r.KeyPrefix == r.defaultPrefix() })) > 0
+	return len(im.matching(func(r Resource) bool { return r.groupKind() == v1EventKind && r.KeyPrefix == im.homeOf(r) })) > 0
 }
 
 func (im *importer) stageKind(obj *unstructured.Unstructured) *stagedKind {

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/store/internal/kube/builtin"
-	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 var (
@@ -79,7 +78,7 @@ func (all definitions) add(obj *unstructured.Unstructured) error {
 func (d *database) definitions(ctx context.Context) (definitions, error) {
 	all := definitions{}
 	for _, r := range d.matching(func(r Resource) bool { return r.groupKind() == definitionKind }) {
-		for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 0) {
+		for stored, err := range d.scan(ctx, r) {
 			if err != nil {
 				return nil, err
 			}

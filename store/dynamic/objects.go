@@ -16,13 +16,18 @@ import (
 // Objects yields the objects that q picks, all from one snapshot: resource by
 // resource, in bytewise order of "namespace/name". An error is the last thing yielded.
 func Objects(ctx context.Context, db *store.DB, q Query) iter.Seq2[*unstructured.Unstructured, error] {
+	return ViewOf(db).Objects(ctx, q)
+}
+
+// Objects is the function [Objects].
+func (v View) Objects(ctx context.Context, q Query) iter.Seq2[*unstructured.Unstructured, error] {
 	return endingInError(func(yield func(*unstructured.Unstructured) bool) error {
-		s, err := q.prepare(ctx, db)
+		s, err := q.prepare(ctx, v)
 		if err != nil {
 			return err
 		}
 		for _, p := range s.parts {
-			for stored, err := range s.records.Scan(ctx, p.scope, "", s.at, 0) {
+			for stored, err := range s.source.Scan(ctx, p.scope, "", s.at) {
 				if err != nil {
 					return err
 				}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/logbook/logbook/codec"
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
 // Open returns the collection of the resource that [Find] finds. It lasts as long
@@ -19,15 +18,22 @@ import (
 // It writes JSON, with the [Resource.TTL] that the resource has now. It knows
 // none of the rules, fields or indexes of the program that made the resource.
 func Open(ctx context.Context, db *store.DB, name string) (*store.Collection[*unstructured.Unstructured], error) {
-	r, err := Find(ctx, db, name)
+	d, err := ViewOf(db).inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.checkPlain(); err != nil {
+	r, err := d.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkPlain(); err != nil { // even if all is plain so far, as its apiserver encrypts what it writes
+		return nil, err
+	}
+	if err := d.measure(ctx, &r); err != nil {
 		return nil, err
 	}
 	if r.Version == "" {
-		if r.Version, err = storedVersion(ctx, db, r); err != nil {
+		if r.Version, err = d.storedVersion(ctx, r); err != nil {
 			return nil, err
 		}
 	}
@@ -40,12 +46,8 @@ func Open(ctx context.Context, db *store.DB, name string) (*store.Collection[*un
 
 // storedVersion returns the API version of the first object that can be read,
 // or v1 if there is none.
-func storedVersion(ctx context.Context, db *store.DB, r Resource) (string, error) {
-	d, err := inspect(ctx, db)
-	if err != nil {
-		return "", err
-	}
-	for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 1) {
+func (d *database) storedVersion(ctx context.Context, r Resource) (string, error) {
+	for stored, err := range d.scan(ctx, r) {
 		if err != nil {
 			return "", err
 		}

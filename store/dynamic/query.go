@@ -10,11 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/logbook/logbook/rv"
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/kube/selectors"
 	"github.com/logbook/logbook/store/internal/mvcc"
-	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
@@ -41,7 +39,7 @@ type Query struct {
 
 // search is a query that has been checked against a database.
 type search struct {
-	records objects.Records
+	*database
 	parts   []part
 	at      int64
 	byLabel labels.Selector
@@ -54,8 +52,8 @@ type part struct {
 	terms []fieldTerm
 }
 
-func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
-	d, err := inspect(ctx, db)
+func (q Query) prepare(ctx context.Context, v View) (*search, error) {
+	d, err := v.inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +65,8 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &search{records: d.records, byLabel: byLabel}
-	s.at, err = s.revision(q.At, d.records.State().Head)
+	s := &search{database: d, byLabel: byLabel}
+	s.at, err = s.revision(q.At, d.state.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +76,9 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 		return nil, err
 	}
 	for _, r := range resources {
+		if err := d.trustOnlyStoredEncryption(ctx, &r); err != nil {
+			return nil, err
+		}
 		scope, err := q.scope(r)
 		if err != nil {
 			return nil, err
@@ -85,7 +86,7 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 		s.parts = append(s.parts, part{Resource: r, scope: scope})
 	}
 	for _, required := range byField.Requirements() {
-		if err := s.addFieldTerm(ctx, d, required); err != nil {
+		if err := s.addFieldTerm(ctx, required); err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +95,8 @@ func (q Query) prepare(ctx context.Context, db *store.DB) (*search, error) {
 
 func (q Query) resources(ctx context.Context, d *database) (named []Resource, err error) {
 	if len(q.Resources) == 0 {
-		return d.matching(func(r Resource) bool { return q.Namespace == "" || !r.ClusterScoped }), nil
+		all := d.matching(func(r Resource) bool { return q.Namespace == "" || !r.ClusterScoped })
+		return all, d.warnOfSecondHomes(ctx, all)
 	}
 	for _, name := range q.Resources {
 		found, err := d.findAll(ctx, name)
@@ -123,9 +125,9 @@ func (q Query) scope(r Resource) (mvcc.Scope, error) {
 }
 
 // revision parses a version that the database must be able to serve.
-func (s *search) revision(version string, otherwise int64) (int64, error) {
+func (d *database) revision(version string, otherwise int64) (int64, error) {
 	parsed, err := rv.Parse(version)
-	switch rev, state := parsed.Revision(), s.records.State(); {
+	switch rev, state := parsed.Revision(), d.state; {
 	case err != nil:
 		return 0, err
 	case parsed.IsZero():

@@ -1,7 +1,6 @@
 package dynamic
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -11,10 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/internal/addon/access"
-	"github.com/logbook/logbook/store/internal/kube/etcdkeys"
-	"github.com/logbook/logbook/store/internal/mvcc"
-	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
@@ -30,7 +25,8 @@ type Resource struct {
 	Kind string `json:"kind"`
 	// ClusterScoped says that the objects have no namespace.
 	ClusterScoped bool `json:"clusterScoped"`
-	// Encrypted says that only the apiserver that wrote the objects can read them.
+	// Encrypted says that only the apiserver that wrote the objects can read some of
+	// them. If there are none, it says that the apiserver would encrypt them.
 	Encrypted bool `json:"encrypted"`
 	// KeyPrefix is where the objects are kept. No two resources have the same.
 	KeyPrefix string `json:"keyPrefix"`
@@ -54,78 +50,8 @@ func (r Resource) String() string {
 // Resources returns the resources of db: CustomResourceDefinitions, then
 // Namespaces, then the rest by name. Objects can be created in that order.
 func Resources(ctx context.Context, db *store.DB) ([]Resource, error) {
-	d, err := inspect(ctx, db)
-	if err != nil {
-		return nil, err
-	}
-	for i := range d.resources {
-		if err := d.measure(ctx, &d.resources[i]); err != nil {
-			return nil, err
-		}
-	}
-	return d.resources, nil
-}
-
-// database is a DB with its catalogue.
-type database struct {
-	store     *objects.Store
-	tasks     objects.Tasks
-	records   objects.Records
-	resources []Resource // without the counts and TTL, which measure adds
-	crds      crdsByKind // nil until storedCRDs has read them
-}
-
-func inspect(ctx context.Context, db *store.DB) (*database, error) {
-	s, err := access.Store(db)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Records().CatchUp(ctx); err != nil {
-		return nil, err
-	}
-	described, err := s.Catalogue()
-	if err != nil {
-		return nil, err
-	}
-	d := &database{store: s, tasks: s.Tasks(), records: s.Records()}
-	for prefix, entry := range described {
-		if entry.Version == "" { // an earlier import from etcd named each resource after its keys
-			entry.Resource = etcdkeys.Plural(entry.Resource, entry.Kind)
-		}
-		d.resources = append(d.resources, Resource{
-			Group: entry.Group, Version: entry.Version, Name: entry.Resource, Kind: entry.Kind,
-			ClusterScoped: !entry.Namespaced, Encrypted: entry.Encrypted, KeyPrefix: prefix,
-		})
-	}
-	slices.SortFunc(d.resources, func(a, b Resource) int {
-		return cmp.Or(cmp.Compare(b.precedence(), a.precedence()), cmp.Compare(a.String(), b.String()), cmp.Compare(a.KeyPrefix, b.KeyPrefix))
-	})
-	return d, nil
-}
-
-func (d *database) measure(ctx context.Context, r *Resource) error {
-	now, anyWithoutTTL := d.tasks.Now().UnixMicro(), false
-	for stored, err := range d.records.Scan(ctx, mvcc.Scope{Key: r.KeyPrefix}, "", d.records.State().Head, 0) {
-		if err != nil {
-			return err
-		}
-		r.Objects++
-		r.Bytes += int64(len(stored.Value))
-		if stored.Expiry == 0 {
-			anyWithoutTTL = true
-			continue
-		}
-		if stored.Expiry <= now {
-			r.Overdue++
-		}
-		// The expiry is computed just before the commit, hence the rounding.
-		lifetime := time.UnixMicro(stored.Expiry).Sub(time.UnixMicro(stored.Time))
-		r.TTL = max(r.TTL, (lifetime + time.Second - 1).Truncate(time.Second), time.Second)
-	}
-	if anyWithoutTTL {
-		r.TTL = 0
-	}
-	return nil
+	inventory, err := ViewOf(db).Inventory(ctx)
+	return inventory.Resources, err
 }
 
 func (r Resource) precedence() int {
@@ -146,7 +72,16 @@ func (r Resource) description() catalogue.Description {
 
 // defaultPrefix is where a collection and an apiserver keep r unless told otherwise.
 func (r Resource) defaultPrefix() string {
-	return path.Join("/registry", r.Group, r.Name) + "/"
+	return r.prefixUnder("/registry")
+}
+
+// prefixUnder is where an apiserver with the given prefix keeps r.
+func (r Resource) prefixUnder(root string) string {
+	return path.Join("/", root, r.Group, r.Name) + "/"
+}
+
+func (r Resource) isAtDefault() bool {
+	return r.KeyPrefix == r.defaultPrefix()
 }
 
 func (r Resource) key(namespace, name string) string {

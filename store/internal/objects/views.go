@@ -59,6 +59,9 @@ func (s *Store) Metadata() Metadata { return s.engine }
 // Records returns the view of the stored bytes.
 func (s *Store) Records() Records { return s.engine }
 
+// Directory returns the absolute path of the store's files, or "" if it has none.
+func (s *Store) Directory() string { return s.engine.Directory() }
+
 type engineTasks struct {
 	*tasks.Runner
 	*mvcc.Engine

@@ -3,6 +3,7 @@ package access
 
 import (
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/addon/source"
 	"github.com/logbook/logbook/store/internal/base/opaque"
 	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/objects"
@@ -40,4 +41,17 @@ type Metadata interface {
 // TxMetadata returns the metadata of tx, which must be one that Transact gave.
 func TxMetadata(tx *store.Tx) Metadata {
 	return opaque.Get(tx)
+}
+
+// SourceBox is what a dynamic.View embeds, so that package admin can make one.
+type SourceBox = opaque.Box[source.Source]
+
+// Source returns what a view reads, or nil.
+func Source(view opaque.Boxed[source.Source]) source.Source {
+	return opaque.Get(view)
+}
+
+// SetSource makes a view read s.
+func SetSource(view opaque.Boxed[source.Source], s source.Source) {
+	opaque.Set(view, s)
 }

@@ -1,0 +1,34 @@
+package admin
+
+import (
+	"net"
+	"slices"
+	"time"
+)
+
+// pacedWriter fails once its client has fallen too far behind. Waiting for the
+// client uses up credit, and each byte that the client takes earns some back.
+type pacedWriter struct {
+	conn net.Conn
+	limits
+	credit time.Duration
+}
+
+func (w *pacedWriter) Write(data []byte) (written int, _ error) {
+	const pieceBytes = 256 << 10
+	for piece := range slices.Chunk(data, pieceBytes) {
+		deadline := time.Now().Add(w.credit)
+		if err := w.conn.SetWriteDeadline(deadline); err != nil {
+			return written, err
+		}
+		n, err := w.conn.Write(piece)
+		written += n
+		if err != nil {
+			w.credit = 0
+			return written, err
+		}
+		earned := time.Duration(n) * time.Second / time.Duration(w.bytesPerSecond)
+		w.credit = min(time.Until(deadline)+earned, w.patience)
+	}
+	return written, nil
+}
