@@ -157,6 +157,7 @@ linters:
             - k8s.io/apiextensions-apiserver/pkg/apis
             - k8s.io/apiextensions-apiserver/pkg/client
             - k8s.io/client-go
+            - k8s.io/utils/ptr
             - golang.org/x/text
             - go.yaml.in/yaml
             - sigs.k8s.io/json
@@ -171,6 +172,7 @@ linters:
             - "!$test"
           allow:
             - $gostd
+            - github.com/logbook/logbook/store/dynamic/internal
             - k8s.io/api/
             - k8s.io/apiextensions-apiserver/pkg/apis
             - k8s.io/apimachinery
@@ -209,6 +211,7 @@ linters:
             - "!$test"
           allow:
             - $gostd
+            - golang.org/x/sync/semaphore
             - k8s.io/api/
             - k8s.io/apimachinery
             - k8s.io/client-go
@@ -240,6 +243,8 @@ linters:
             - $gostd
             - k8s.io/apimachinery
             - k8s.io/apiserver
+            - google.golang.org/grpc/codes # upstream's handlers recognise gRPC's errors
+            - google.golang.org/grpc/status
             - k8s.io/client-go/tools/cache$ # for the type of a StorageDecorator's indexers
             - github.com/logbook/logbook/rv
             - github.com/logbook/logbook/codec
@@ -254,6 +259,8 @@ linters:
             - $gostd
             - k8s.io/
             - sigs.k8s.io/structured-merge-diff
+            - sigs.k8s.io/yaml
+            - gopkg.in/evanphx/json-patch.v4
             - github.com/google/uuid
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/store$
@@ -303,6 +310,9 @@ linters:
     rules:
       - path: ^store/internal/(mvcc|objects)/
         linters: [forbidigo]
+      - path: ^store/(db|options|tx)\.go # their boxes are reached through an interface of package opaque
+        linters: [unused]
+        text: Box is unused
       - path: _test\.go
         linters: [errcheck]
         source: "^\\s*(defer|go) .*Close\\(\\)$"

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -103,8 +104,8 @@ func archive[T interface {
 
 	m := must(mirror.NewArchive(db, resource, mirror.Retention{}))
 	require.NoError(t, m.Follow(mirror.Source{Name: "east", ListerWatcher: &cache.ListWatch{
-		ListFunc:  func(metav1.ListOptions) (runtime.Object, error) { return emptyList, nil },
-		WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return changes, nil },
+		ListWithContextFunc:  func(context.Context, metav1.ListOptions) (runtime.Object, error) { return emptyList, nil },
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return changes, nil },
 	}}))
 	require.Eventually(t, func() bool {
 		return len(must(m.Collection().List(t.Context(), "", metav1.ListOptions{LabelSelector: mirror.DeletedLabel})).Items) == 1

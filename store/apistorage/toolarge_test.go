@@ -90,7 +90,7 @@ func TestAWriteThatIsTooLargeIsA413ThatHandlersRecognise(t *testing.T) {
 		"update": func(ctx context.Context) error { return update(ctx, large, nil) },
 	} {
 		direct, served := write(t.Context()), write(inRequest)
-		assert.IsType(t, &apierrors.StatusError{}, direct, name)
+		assert.IsType(t, &apierrors.StatusError{}, direct, name) //nolint:testifylint // it must not be wrapped
 		assert.True(t, apierrors.IsRequestEntityTooLargeError(direct), name)
 		assert.ErrorAs(t, served, new(*apierrors.StatusError), name)
 		assert.Equal(t, responsewriters.ErrorToAPIStatus(direct), responsewriters.ErrorToAPIStatus(served), name)

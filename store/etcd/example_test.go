@@ -64,7 +64,7 @@ func ExampleImport() {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	objects, err := etcd.Import(ctx, etcd.Config{Client: client, Prefix: "/example/registry/"}, dir)
 	if err != nil {

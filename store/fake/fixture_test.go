@@ -191,6 +191,6 @@ func gadgetScheme() *runtime.Scheme {
 	return scheme
 }
 
-func gadget(name string, size int) *unstructured.Unstructured {
-	return parse(fmt.Sprintf("{apiVersion: example.com/v1, kind: Gadget, metadata: {name: %s}, spec: {size: %d}}", name, size))
+func gadget(size int) *unstructured.Unstructured {
+	return parse(fmt.Sprintf("{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}, spec: {size: %d}}", size))
 }

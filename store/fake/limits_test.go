@@ -127,7 +127,7 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 func TestALargeCustomResourceIsStoredWithoutManagedFields(t *testing.T) {
 	tier.SkipIfShort(t)
 	f := start(t, fake.WithScheme(gadgetScheme()))
-	large, spec := gadget("g", 1), map[string]any{}
+	large, spec := gadget(1), map[string]any{}
 	for i := range 36_000 { // 792 kB
 		spec[fmt.Sprintf("key-%011d", i)] = "v"
 	}

@@ -117,14 +117,14 @@ const holdIt, letItGo = `{"metadata":{"finalizers":["example.com/hold"]}}`, `{"m
 func TestApplyOnAKindWithNoSchema(t *testing.T) {
 	f := start(t, fake.WithScheme(gadgetScheme()))
 	gadgets := f.dynamic.Resource(gadgetResource).Namespace("default")
-	must(gadgets.Apply(f.ctx, "g", gadget("g", 1), metav1.ApplyOptions{FieldManager: "m1"}))
+	must(gadgets.Apply(f.ctx, "g", gadget(1), metav1.ApplyOptions{FieldManager: "m1"}))
 	assert.Equal(t, 201, f.Requests(fake.Match{Verb: "patch"})[0].Code)
 
-	_, err := gadgets.Apply(f.ctx, "g", gadget("g", 2), metav1.ApplyOptions{FieldManager: "m2"})
+	_, err := gadgets.Apply(f.ctx, "g", gadget(2), metav1.ApplyOptions{FieldManager: "m2"})
 	assert.True(t, apierrors.IsConflict(err))
 	assert.ErrorContains(t, err, `conflict with "m1": .spec.size`)
 
-	forced := must(gadgets.Apply(f.ctx, "g", gadget("g", 2), metav1.ApplyOptions{FieldManager: "m2", Force: true}))
+	forced := must(gadgets.Apply(f.ctx, "g", gadget(2), metav1.ApplyOptions{FieldManager: "m2", Force: true}))
 	for _, entry := range forced.GetManagedFields() {
 		assert.Equal(t, entry.Manager == "m2", strings.Contains(entry.FieldsV1.String(), "f:size"), entry.Manager)
 	}

@@ -179,8 +179,12 @@ func (g *fileGenerator) writeFiles(t *testing.T, folder string) (subfolders []st
 }
 
 func (g *fileGenerator) layouts() []string {
-	item := func(text string) string { return "- " + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  ") + "\n" }
-	indented := func(text string) string { return "  " + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  ") + "\n" }
+	item := func(text string) string {
+		return "- " + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  ") + "\n"
+	}
+	indented := func(text string) string {
+		return "  " + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  ") + "\n"
+	}
 	return []string{
 		"",
 		"# only a comment\n---\n",

@@ -150,15 +150,19 @@ func TestEachNoteHasItsOwnCountAndTimes(t *testing.T) {
 					f.fold()
 				}
 
-				want := map[string]int32{}
-				for note, times := range saidAt {
-					want[note] = int32(len(times))
-				}
-				require.Equal(t, want, f.countsBy(func(e *corev1.Event) string { return e.Message }), "seed %d", seed)
-				for _, e := range f.all() {
-					require.Subset(t, saidAt[e.Message], []time.Time{series.FirstSeen(e).UTC(), series.LastSeen(e).UTC()}, "seed %d", seed)
-				}
+				f.requireNotes(saidAt, seed)
 			}
 		}
 	})
+}
+
+func (f *fixture) requireNotes(saidAt map[string][]time.Time, seed uint64) {
+	want := map[string]int32{}
+	for note, times := range saidAt {
+		want[note] = int32(len(times))
+	}
+	require.Equal(f.t, want, f.countsBy(func(e *corev1.Event) string { return e.Message }), "seed %d", seed)
+	for _, e := range f.all() {
+		require.Subset(f.t, saidAt[e.Message], []time.Time{series.FirstSeen(e).UTC(), series.LastSeen(e).UTC()}, "seed %d", seed)
+	}
 }

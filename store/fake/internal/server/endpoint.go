@@ -24,7 +24,7 @@ type endpoint struct {
 // asStatus gives any error the form in which a real server would send it. The
 // handlers would do that too, but they would also log it.
 func asStatus(err error) error {
-	known, isStatus := err.(apierrors.APIStatus) //nolint:errorlint // the handlers do not unwrap
+	known, isStatus := err.(apierrors.APIStatus) // the handlers do not unwrap
 	switch {
 	case err == nil:
 		return nil
