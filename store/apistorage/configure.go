@@ -29,6 +29,10 @@ import (
 // reports object counts to priority and fairness. codec is how the server's types are stored.
 // The getter serves custom resources too, so it can be the CRDRESTOptionsGetter.
 //
+// So that the next process soon gets the directory, it has a shutdown end watches: it sets
+// config.ShutdownWatchTerminationGracePeriod if that is 0, and wraps config.BuildHandlerChainFunc.
+// It also makes db the source of the metric apiserver_storage_size_bytes.
+//
 // Objects are encrypted as config.ResourceTransformers says, which
 // [WithEncryptionConfig] sets. Close db after the server has stopped.
 func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options ...Option) error {
@@ -45,6 +49,8 @@ func Configure(config *server.Config, db *store.DB, codec runtime.Codec, options
 	config.RESTOptionsGetter = &optionsGetter{server: config, codec: codec, settings: s, decorator: Decorator(db, options...)}
 	config.AddHealthChecks(healthz.NamedCheck("logbook", func(*http.Request) error { return inside.Failure() }))
 	config.AddReadyzChecks(healthz.NamedCheck("logbook-readiness", func(r *http.Request) error { return readiness(r.Context(), inside) }))
+	endWatchesOnShutdown(config)
+	reportSize(db)
 	return nil
 }
 
