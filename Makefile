@@ -12,6 +12,8 @@ APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 APIDIFF := $(CURDIR)/.bin/apidiff-$(APIDIFF_VERSION)/apidiff
 KINE_VERSION := v0.17.6
 KINE_PROGRAM := $(CURDIR)/.bin/kine-$(KINE_VERSION)/kine
+DEBIAN_PROMTOOL := $(CURDIR)/.bin/promtool/usr/bin/promtool
+PROMTOOL := $(or $(shell command -v promtool),$(DEBIAN_PROMTOOL))
 
 # The commits that have been released. Programs written against them must keep compiling.
 RELEASES := 7bd7dd9
@@ -20,7 +22,7 @@ RELEASES := 7bd7dd9
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-short test-kubernetes test-install soak bench bench-kine bench-go lint check-api
+.PHONY: demo test test-short test-kubernetes test-install soak bench bench-kine bench-go lint check-api check-alerts
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -77,6 +79,10 @@ lint: $(GOLANGCI_LINT)
 check-api: $(APIDIFF)
 	.ci/check-api $(APIDIFF) $(RELEASES)
 
+check-alerts: $(PROMTOOL)
+	$(PROMTOOL) check rules store/metrics/alerts.yaml
+	$(PROMTOOL) test rules store/metrics/testdata/alerts_test.yaml
+
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
@@ -85,3 +91,8 @@ $(APIDIFF):
 
 $(KINE_PROGRAM):
 	GOBIN=$(@D) go install github.com/k3s-io/kine@$(KINE_VERSION)
+
+# The package is only unpacked, as installing it would start a server. From Debian 13 on, promtool has its own.
+$(DEBIAN_PROMTOOL):
+	mkdir -p .bin/promtool
+	cd .bin/promtool && { apt-get download promtool 2>/dev/null || apt-get download prometheus; } && dpkg-deb --extract *.deb . && rm *.deb

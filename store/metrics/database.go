@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
@@ -39,6 +40,24 @@ func (s scrape) stats(stats store.Stats) {
 	s.int(batches, stats.Batches)
 	s.float(syncSeconds, stats.SyncTime.Seconds())
 	s.int(backgroundFailures, stats.BackgroundFailures)
+}
+
+var (
+	sizeLimit     = gauge("size_limit_bytes", "The most that live objects and history may take together.")
+	fileSizeLimit = gauge("file_size_limit_bytes", "The most that the files may take. Absent if there is no such limit.")
+	diskFree      = gauge("disk_free_bytes", "The free space of the volume. Absent if there is none, or the system does not tell.")
+	full          = gauge("full", "1 if a write was refused for lack of room, and there is still none for it.")
+)
+
+func (s scrape) space(space mvcc.Space) {
+	s.int(sizeLimit, space.SizeLimit)
+	if space.FileSizeLimit > 0 {
+		s.int(fileSizeLimit, space.FileSizeLimit)
+	}
+	if space.FreeBytes >= 0 {
+		s.int(diskFree, space.FreeBytes)
+	}
+	s.bool(full, space.Full)
 }
 
 var (

@@ -144,7 +144,8 @@ func TestBeingFullIsNoFailure(t *testing.T) {
 	require.ErrorIs(t, err, store.ErrFull)
 
 	registry := registryOf(t, db)
-	assert.Subset(t, scrape(t, registry), map[string]float64{"logbook_full_refusals_total": 1, "logbook_failed": 0})
+	assert.Subset(t, scrape(t, registry), map[string]float64{"logbook_full_refusals_total": 1, "logbook_failed": 0, "logbook_full": 1, "logbook_size_limit_bytes": 4 << 10})
+	assert.NotContains(t, scrape(t, registry), "logbook_file_size_limit_bytes")
 	assert.NotContains(t, scrape(t, registry), "logbook_replica_lag_seconds")
 	require.NoError(t, db.Close())
 	assert.Subset(t, scrape(t, registry), map[string]float64{"logbook_failed": 1})

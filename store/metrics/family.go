@@ -30,8 +30,8 @@ func gauge(name, help string, labels ...string) family {
 	return family{describe(name, help, labels...), prometheus.GaugeValue}
 }
 
-func counter(name, help string, labels ...string) family {
-	return family{describe(name, help, labels...), prometheus.CounterValue}
+func counter(name, help string) family {
+	return family{describe(name, help), prometheus.CounterValue}
 }
 
 // scrape takes the samples of one scrape.
@@ -50,18 +50,18 @@ func (s scrape) int(f family, value int64, labels ...string) {
 	s.float(f, float64(value), labels...)
 }
 
-func (s scrape) bool(f family, value bool, labels ...string) {
+func (s scrape) bool(f family, value bool) {
 	if value {
-		s.int(f, 1, labels...)
+		s.int(f, 1)
 	} else {
-		s.int(f, 0, labels...)
+		s.int(f, 0)
 	}
 }
 
 // timestamp leaves out the zero time.
-func (s scrape) timestamp(f family, t time.Time, labels ...string) {
+func (s scrape) timestamp(f family, t time.Time) {
 	if !t.IsZero() {
-		s.float(f, float64(t.UnixMilli())/1000, labels...)
+		s.float(f, float64(t.UnixMilli())/1000)
 	}
 }
 

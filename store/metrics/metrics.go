@@ -8,7 +8,8 @@
 //	legacyregistry.RawMustRegister(metrics.NewCollector(db))
 //
 // The figures are read at the time of the scrape. To register several DBs, give each
-// a label with prometheus.WrapRegistererWith. docs/metrics.md lists the metrics.
+// a label with prometheus.WrapRegistererWith. Package collectors has the figures of
+// Events and mirrors. docs/metrics.md lists all the metrics, and explains the rules in alerts.yaml.
 package metrics
 
 import (
@@ -48,6 +49,7 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out, m := scrape(metrics), c.inside.Measurements()
 	out.stats(c.db.Stats())
+	out.space(c.inside.Space())
 	out.times(m)
 	out.resources(m)
 	out.health(m, c.inside.Failure())
