@@ -197,13 +197,24 @@ linters:
         metrics:
           list-mode: strict
           files:
-            - "${base-path}/store/metrics/**"
+            - "${base-path}/store/metrics/*.go"
             - "!$test"
           allow:
             - $gostd
             - github.com/prometheus/client_golang/prometheus$
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
+        metrics-collectors:
+          list-mode: strict
+          files:
+            - "${base-path}/store/metrics/collectors/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/prometheus/client_golang/prometheus$
+            - github.com/logbook/logbook/codec
+            - github.com/logbook/logbook/store/mirror
+            - github.com/logbook/logbook/store/series
         series:
           list-mode: strict
           files:
@@ -238,6 +249,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/store/apistorage/**"
+            - "!${base-path}/store/apistorage/options/**"
             - "!$test"
           allow:
             - $gostd
@@ -250,6 +262,40 @@ linters:
             - github.com/logbook/logbook/codec
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
+        serving:
+          list-mode: strict
+          files:
+            - "${base-path}/store/serving/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - github.com/prometheus/client_golang/prometheus$
+            - github.com/spf13/pflag
+            - go.etcd.io/etcd/client/
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/admin
+            - github.com/logbook/logbook/store/etcd$
+            - github.com/logbook/logbook/store/metrics
+        apistorage-options:
+          list-mode: strict
+          files:
+            - "${base-path}/store/apistorage/options/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - k8s.io/apiserver
+            - k8s.io/client-go/tools/cache$ # for the type of a StorageDecorator's indexers
+            - k8s.io/component-base/metrics/legacyregistry
+            - k8s.io/klog/v2
+            - github.com/go-logr/logr
+            - github.com/spf13/pflag
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/apistorage$
+            - github.com/logbook/logbook/store/serving
         fake:
           list-mode: strict
           files:

@@ -1,0 +1,49 @@
+package options
+
+import (
+	"maps"
+	"path"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/client-go/tools/cache"
+)
+
+// servedResources is a RESTOptionsGetter that notes which resources the server reads through
+// a transformer. Only those may be encrypted: a collection could not read its objects again.
+type servedResources struct {
+	generic.RESTOptionsGetter
+
+	mu       sync.Mutex
+	byPrefix map[string]schema.GroupResource
+}
+
+func (s *servedResources) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+	options, err := s.RESTOptionsGetter.GetRESTOptions(resource, example)
+	decorate := options.Decorator
+	options.Decorator = func(
+		config *storagebackend.ConfigForResource, resourcePrefix string, keyOf func(runtime.Object) (string, error),
+		newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
+	) (storage.Interface, factory.DestroyFunc, error) {
+		made, destroy, err := decorate(config, resourcePrefix, keyOf, newObject, newList, attributes, triggers, indexers)
+		if err == nil && config.Transformer != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.byPrefix[path.Join("/", config.Prefix, resourcePrefix)+"/"] = resource
+		}
+		return made, destroy, err
+	}
+	return options, err
+}
+
+// all returns the resources by key prefix.
+func (s *servedResources) all() map[string]schema.GroupResource {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.byPrefix)
+}
