@@ -1,16 +1,23 @@
 package main
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 
+	"k8s.io/apiserver/pkg/apis/apiserver"
 	"k8s.io/apiserver/pkg/authentication/authenticatorfactory"
+	"k8s.io/apiserver/pkg/authentication/request/anonymous"
+	"k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/authorization/path"
+	authorizerunion "k8s.io/apiserver/pkg/authorization/union"
 	"k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,13 +34,16 @@ type access struct {
 	kubeconfig string // its path
 }
 
-func openAccess(dir string) (*access, error) {
+func openAccess(dir string, address net.IP, port uint16) (*access, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
 	a := &access{serving: options.NewSecureServingOptions().WithLoopback(), token: rand.Text(), kubeconfig: filepath.Join(dir, "kubeconfig")}
-	a.serving.BindAddress, a.serving.ServerCert.CertDirectory = net.ParseIP(loopback), dir
+	a.serving.BindAddress, a.serving.ServerCert.CertDirectory = address, dir
 	if err := a.serving.MaybeDefaultWithSelfSignedCerts(loopback, nil, nil); err != nil {
 		return nil, err
 	}
-	if err := a.listen(a.loadPrevious()); err != nil {
+	if err := a.listen(port, a.loadPrevious()); err != nil {
 		return nil, err
 	}
 	if err := a.writeKubeconfig(); err != nil {
@@ -57,17 +67,28 @@ func (a *access) loadPrevious() (port string) {
 	return ""
 }
 
-// listen takes any free port if it cannot have the one it wants.
-func (a *access) listen(port string) (err error) {
-	a.serving.Listener, err = net.Listen("tcp", net.JoinHostPort(loopback, port))
-	if err != nil {
-		a.serving.Listener, err = net.Listen("tcp", net.JoinHostPort(loopback, "0"))
+// listen takes the port that is asked for or, if that is 0, the previous one or any other.
+func (a *access) listen(asked uint16, previous string) (err error) {
+	ports := []string{previous, "0"}
+	if asked != 0 {
+		ports = []string{fmt.Sprint(asked)}
+	}
+	for _, port := range ports {
+		a.serving.Listener, err = net.Listen("tcp", net.JoinHostPort(a.serving.BindAddress.String(), port))
+		if err == nil {
+			break
+		}
 	}
 	return err
 }
 
+// url is for a client on the same host, or at the other end of a port-forward.
 func (a *access) url() string {
-	return "https://" + a.serving.Listener.Addr().String()
+	address := *a.serving.Listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.ParseIP(loopback)
+	}
+	return "https://" + address.String()
 }
 
 func (a *access) writeKubeconfig() error {
@@ -75,19 +96,45 @@ func (a *access) writeKubeconfig() error {
 	if err != nil {
 		return err
 	}
-	err = clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"logbook": {Server: a.url(), CertificateAuthorityData: certificate}},
+	// The certificate names only loopback, whichever address the server is reached at.
+	cluster := &clientcmdapi.Cluster{Server: a.url(), CertificateAuthorityData: certificate, TLSServerName: loopback}
+	content, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"logbook": cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {Token: a.token}},
 		Contexts:       map[string]*clientcmdapi.Context{"logbook": {Cluster: "logbook", AuthInfo: "admin"}},
 		CurrentContext: "logbook",
-	}, a.kubeconfig)
+	})
+	// A restart normally changes nothing, and then must work on a full disk too.
+	if previous, _ := os.ReadFile(a.kubeconfig); err == nil && !bytes.Equal(previous, content) {
+		err = replaceFile(a.kubeconfig, content)
+	}
 	return errors.Join(err, os.Chmod(a.kubeconfig, 0o600)) // in case the file was there before
 }
 
-// applyTo admits the holder of the token, and nobody else.
+// replaceFile leaves the old content, and so the token, if it fails.
+func replaceFile(name string, content []byte) error {
+	if err := os.WriteFile(name+".new", content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(name+".new", name)
+}
+
+// applyTo admits the holder of the token. Anyone may ask the two probes, as a kubelet has no token.
 func (a *access) applyTo(config *server.Config) error {
 	admin := &user.DefaultInfo{Name: "admin", Groups: []string{user.SystemPrivilegedGroup}}
-	config.Authentication.Authenticator = authenticatorfactory.NewFromTokens(map[string]*user.DefaultInfo{a.token: admin}, nil)
-	config.Authorization.Authorizer = authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)
+	config.Authentication.Authenticator = union.NewFailOnError(
+		authenticatorfactory.NewFromTokens(map[string]*user.DefaultInfo{a.token: admin}, nil),
+		anonymous.NewAuthenticator([]apiserver.AnonymousAuthCondition{{Path: "/livez"}, {Path: "/readyz"}}))
+	privileged := authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)
+	probes, err := path.NewAuthorizer([]string{"/livez", "/readyz"})
+	if err != nil {
+		return err
+	}
+	config.Authorization.Authorizer, err = authorizerunion.New(
+		authorizerunion.NamedAuthorizer{AuthorizerName: "token", Authorizer: privileged},
+		authorizerunion.NamedAuthorizer{AuthorizerName: "probes", Authorizer: probes})
+	if err != nil {
+		return err
+	}
 	return a.serving.ApplyTo(&config.SecureServing, &config.LoopbackClientConfig)
 }

@@ -3,17 +3,17 @@
 //
 //	go run ./examples/apiserver
 //
-// It listens on 127.0.0.1 and prints the kubectl command that reaches it.
-// server.go has all that a server of your own needs from Logbook.
+// It listens on 127.0.0.1 and prints the kubectl command that reaches it. -help lists its
+// flags, most of which are those of package apistorage/options. deploy/ runs it in a cluster.
 //
-// A POST to /backup writes a backup under its directory. With -etcd-servers the
-// log is on etcd, and any number of replicas can run, each with a -dir of its own.
+// A second process with the same -dir waits until the first stops, and then takes over its
+// port. With -etcd-servers the log is on etcd, and any number of replicas can run, each
+// with a -dir of its own. A POST to /backup writes a backup under -dir.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,13 +22,8 @@ import (
 )
 
 func main() {
-	dir := flag.String("dir", "apiserver-data", "where the database, the certificate and the kubeconfig are kept")
-	var cluster etcdFlags
-	cluster.register(flag.CommandLine)
-	flag.Parse()
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *dir, cluster)
+	err := run(ctx, os.Args[1:])
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "apiserver:", err)
@@ -36,26 +31,32 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, dir string, cluster etcdFlags) (err error) {
-	dir, err = filepath.Abs(dir)
+func run(ctx context.Context, args []string) (err error) {
+	s, err := parseFlags(args)
 	if err != nil {
 		return err
 	}
-	db, closeDB, err := openDB(ctx, dir, cluster)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, closeDB()) }()
 
-	access, err := openAccess(dir)
+	// This call stands where a server on etcd applies its EtcdOptions. It waits
+	// for the previous process, so the port and the kubeconfig come after it.
+	config := newConfig()
+	if err := s.storage.ApplyToWithContext(ctx, &config.Config); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.storage.Close()) }()
+
+	access, err := openAccess(s.dir, s.address, s.port)
 	if err != nil {
 		return err
 	}
-	server, err := newServer(db, access)
+	if err := access.applyTo(&config.Config); err != nil {
+		return err
+	}
+	server, err := newServer(config, s.storage.DB())
 	if err != nil {
 		return err
 	}
-	server.Handler.NonGoRestfulMux.Handle("/backup", backupHandler(db, filepath.Join(dir, "backups")))
+	server.Handler.NonGoRestfulMux.Handle("/backup", backupHandler(s.storage.DB(), filepath.Join(s.dir, "backups")))
 	fmt.Printf("Serving on %s. Try:\n\n  kubectl --kubeconfig %q get namespaces\n\n", access.url(), access.kubeconfig)
 	return server.PrepareRun().RunWithContext(ctx)
 }

@@ -2,13 +2,10 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,7 +21,6 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -42,6 +38,7 @@ func TestServer(t *testing.T) {
 	t.Run("namespaces", p.testNamespaces)
 	t.Run("events", p.testEvents)
 	t.Run("backup", p.testBackup)
+	t.Run("metrics", p.testMetrics)
 	t.Run("shutdown", p.testShutdown)
 }
 
@@ -60,7 +57,7 @@ func (p *process) testAccess(t *testing.T) {
 	}
 }
 
-func (p *process) installWidgets(t *testing.T) dynamic.ResourceInterface {
+func (p *process) installWidgets(t testing.TB) dynamic.ResourceInterface {
 	t.Helper()
 	text, err := os.ReadFile("testdata/crd.yaml")
 	require.NoError(t, err)
@@ -222,10 +219,6 @@ func (p *process) testShutdown(t *testing.T) {
 	assert.NoError(t, p.cmd.Wait())
 }
 
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func TestKilledServerGoesOn(t *testing.T) {
 	if testing.Short() {
 		t.Skip("too slow for make test-short")
@@ -234,26 +227,12 @@ func TestKilledServerGoesOn(t *testing.T) {
 	p := start(t, dir)
 	widgets := p.installWidgets(t)
 
-	var lists atomic.Int32
-	counted := rest.CopyConfig(p.config)
-	counted.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripFunc(func(r *http.Request) (*http.Response, error) {
-			if query := r.URL.Query(); query.Get("watch") != "true" || query.Get("sendInitialEvents") == "true" {
-				lists.Add(1)
-			}
-			return next.RoundTrip(r)
-		})
-	})
-	factory := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(counted), time.Hour)
-	lister := factory.ForResource(widgetResource).Lister().ByNamespace("default")
-	factory.Start(t.Context().Done())
-	t.Cleanup(factory.Shutdown)
-	factory.WaitForCacheSync(t.Context().Done())
+	informer := p.startInformer(t, metav1.NamespaceDefault)
 	createAndAwait := func(name string) *unstructured.Unstructured {
 		created, err := applyWidget(t, widgets, "painter", name, "red")
 		require.NoError(t, err)
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			cached, err := lister.Get(name)
+			cached, err := informer.widgets.Get(name)
 			require.NoError(c, err)
 			assert.Equal(c, created, cached)
 		}, timeout, pollInterval)
@@ -268,5 +247,5 @@ func TestKilledServerGoesOn(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, before, after, "the UID and the version too")
 	createAndAwait("after")
-	assert.EqualValues(t, 1, lists.Load())
+	assert.EqualValues(t, 1, informer.lists.Load())
 }

@@ -2,13 +2,13 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -40,44 +40,78 @@ func TestMain(m *testing.M) {
 	main()
 }
 
-// process is a server that is ready.
+// process is a server.
 type process struct {
 	cmd        *exec.Cmd
+	stdout     io.Reader
+	log        logBuffer
 	kubeconfig string
-	config     *rest.Config
-	log        bytes.Buffer // to be read once it has ended
+	config     *rest.Config // set once it is ready
 }
 
-func start(t *testing.T, dir string) *process {
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *logBuffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(line)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+// start returns a server that is ready, and checks its files when the test ends.
+func start(t testing.TB, dir string, flags ...string) *process {
 	t.Helper()
-	p := &process{cmd: exec.Command(os.Args[0], "-dir", dir), kubeconfig: filepath.Join(dir, "kubeconfig")}
+	t.Cleanup(func() { assert.NoError(t, store.Check(context.Background(), filepath.Join(dir, "db"))) })
+	p := launch(t, dir, flags...)
+	p.awaitReady(t)
+	return p
+}
+
+func launch(t testing.TB, dir string, flags ...string) *process {
+	t.Helper()
+	p := &process{cmd: exec.Command(os.Args[0], append([]string{"-dir", dir}, flags...)...), kubeconfig: filepath.Join(dir, "kubeconfig")}
 	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), asServer+"=1"), &p.log
 	_, err := p.cmd.StdinPipe()
 	require.NoError(t, err)
-	stdout, err := p.cmd.StdoutPipe()
+	p.stdout, err = p.cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, p.cmd.Start())
 	t.Cleanup(func() {
 		p.kill()
-		assert.NoError(t, store.Check(context.Background(), filepath.Join(dir, "db")))
 		assert.NotContains(t, p.log.String(), "DATA RACE")
 		assert.NotContains(t, p.log.String(), "etcd")
 		if t.Failed() {
 			t.Log(p.log.String())
 		}
 	})
+	return p
+}
 
-	awaitLine(t, bufio.NewScanner(stdout), "kubectl --kubeconfig")
-	p.config, err = clientcmd.BuildConfigFromFlags("", p.kubeconfig)
+func (p *process) awaitReady(t testing.TB) {
+	t.Helper()
+	awaitLine(t, bufio.NewScanner(p.stdout), "kubectl --kubeconfig")
+	config, err := clientcmd.BuildConfigFromFlags("", p.kubeconfig)
 	require.NoError(t, err)
-	p.config.QPS = -1
+	p.config, config.QPS = config, -1
 	client := kubernetes.NewForConfigOrDie(p.config).RESTClient()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		checks, err := client.Get().AbsPath("/readyz").Param("verbose", "1").DoRaw(t.Context())
 		require.NoError(c, err)
 		assert.Contains(c, string(checks), "[+]logbook ok")
 	}, timeout, pollInterval)
-	return p
+}
+
+func (p *process) awaitLog(t testing.TB, text string) {
+	t.Helper()
+	require.Eventually(t, func() bool { return strings.Contains(p.log.String(), text) }, timeout, pollInterval, text)
 }
 
 // kill is kill -9.
@@ -86,7 +120,7 @@ func (p *process) kill() {
 	_ = p.cmd.Wait()
 }
 
-func awaitLine(t *testing.T, lines *bufio.Scanner, text string) {
+func awaitLine(t testing.TB, lines *bufio.Scanner, text string) {
 	t.Helper()
 	for lines.Scan() {
 		if strings.Contains(lines.Text(), text) {

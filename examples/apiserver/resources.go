@@ -94,7 +94,7 @@ func (a withShortName) ShortNames() []string {
 func ensureDefaultNamespace(ctx context.Context, namespaces *registry.Store) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}
 	_, err := namespaces.Create(request.WithNamespace(ctx, metav1.NamespaceNone), namespace, nil, &metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) || ctx.Err() != nil {
+	if apierrors.IsAlreadyExists(err) || errors.Is(err, store.ErrFull) || ctx.Err() != nil { // a hook that fails ends the process
 		return nil
 	}
 	return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,30 +10,25 @@ import (
 	crdserver "k8s.io/apiextensions-apiserver/pkg/apiserver"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	"k8s.io/apiserver/pkg/util/webhook"
+	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/metrics/collectors"
 	"github.com/logbook/logbook/store/series"
 )
 
-func newServer(db *store.DB, access *access) (*server.GenericAPIServer, error) {
-	config := newConfig()
-	if err := access.applyTo(&config.Config); err != nil {
-		return nil, err
-	}
+var storageCodec = codecs.LegacyCodec(corev1.SchemeGroupVersion, v1beta1.SchemeGroupVersion, crdv1.SchemeGroupVersion)
 
-	// This call stands where a server on etcd applies its EtcdOptions.
-	storageCodec := codecs.LegacyCodec(corev1.SchemeGroupVersion, v1beta1.SchemeGroupVersion, crdv1.SchemeGroupVersion)
-	if err := apistorage.Configure(&config.Config, db, storageCodec, apistorage.WithoutGarbageCollector()); err != nil {
-		return nil, err
-	}
+func newServer(config *server.RecommendedConfig, db *store.DB) (*server.GenericAPIServer, error) {
 	events, err := series.New(db, series.Config{FoldInterval: time.Minute})
 	if err != nil {
 		return nil, err
 	}
+	legacyregistry.RawMustRegister(collectors.NewEventsCollector(events))
 
 	crds, err := newCRDServer(config)
 	if err != nil {
@@ -46,7 +42,6 @@ func newConfig() *server.RecommendedConfig {
 	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
 	config.MergedResourceConfig = crdserver.DefaultAPIResourceConfigSource()
 	config.AdmissionControl = admission.NewChainHandler()
-	config.ShutdownWatchTerminationGracePeriod = time.Second // or open watches would hold up a shutdown
 
 	namer := openapi.NewDefinitionNamer(scheme)
 	config.OpenAPIConfig = server.DefaultOpenAPIConfig(openAPIDefinitions, namer)
@@ -55,6 +50,8 @@ func newConfig() *server.RecommendedConfig {
 }
 
 func newCRDServer(config *server.RecommendedConfig) (*server.GenericAPIServer, error) {
+	var crdsLoaded <-chan struct{} // set below, before the first request
+	holdCustomResources(&config.Config, &crdsLoaded)
 	completed := (&crdserver.Config{
 		GenericConfig: config,
 		ExtraConfig: crdserver.ExtraConfig{
@@ -69,5 +66,24 @@ func newCRDServer(config *server.RecommendedConfig) (*server.GenericAPIServer, e
 	if err != nil {
 		return nil, err
 	}
+	crdsLoaded = crds.Informers.Apiextensions().V1().CustomResourceDefinitions().Informer().HasSyncedChecker().Done()
 	return crds.GenericAPIServer, listCustomGroups(crds)
+}
+
+// holdCustomResources makes requests wait until the server has loaded its CRDs. Before
+// that it would answer 404, and each informer that came back after a restart would list again.
+func holdCustomResources(config *server.Config, crdsLoaded *<-chan struct{}) {
+	buildChain := config.BuildHandlerChainFunc
+	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
+		return buildChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if info, ok := request.RequestInfoFrom(r.Context()); ok && info.IsResourceRequest && info.APIGroup != crdv1.GroupName {
+				select {
+				case <-*crdsLoaded:
+				case <-r.Context().Done():
+					return
+				}
+			}
+			api.ServeHTTP(w, r)
+		}), config)
+	}
 }
