@@ -39,6 +39,8 @@ func Open(dir string, options ...Option) (*DB, error) {
 	diskOptions := disk.DefaultOptions()
 	diskOptions.ReadOnly, diskOptions.Reporter = config.ReadOnly, config.Reporter
 	diskOptions.MustExist, diskOptions.LockWait = config.MustExist, config.LockWait
+	diskOptions.FileSizeLimit = config.FileSizeLimit
+	diskOptions.FitTo(config.SizeLimit)
 	diskLog, err := disk.Open(dir, diskOptions)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,8 @@ var (
 	ErrClosed = errs.ErrClosed
 	// ErrReadOnly is the 405 for a write to a DB opened with [ReadOnly].
 	ErrReadOnly = errs.ErrReadOnly
-	// ErrFull is the 507 for a write past [WithSizeLimit].
+	// ErrFull is the 507 for a write past [WithSizeLimit] or [WithFileSizeLimit], or on a
+	// full volume. Deletes and compaction go on, and writes resume once there is room.
 	ErrFull = errs.ErrFull
 	// ErrUnknownOutcome is the 500 for a write that was under way when its
 	// context ended, the disk failed or etcd fell silent. It may yet take effect,

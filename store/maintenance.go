@@ -12,8 +12,10 @@ import (
 // go on. Afterwards they hold no byte of any version that was compacted before the
 // call. It changes no object, version or history, so call [DB.Compact] first.
 //
-// It needs room for a second copy, and is safe to interrupt. In memory it has
-// nothing to do, and on etcd it is refused.
+// It copies what is kept, and is safe to interrupt. If the volume has no room for the
+// copy, it punches holes in the file instead, which leaves its length as it is. Where that
+// cannot be done either, as on systems other than Linux, it fails with [ErrFull].
+// In memory it has nothing to do, and on etcd it is refused.
 func (db *DB) Shrink(ctx context.Context) error {
 	return db.store().Shrink(ctx)
 }

@@ -82,6 +82,22 @@ func WithSizeLimit(bytes int64) Option {
 	return option(func(c *objects.Config) { c.SizeLimit = bytes }, positive("WithSizeLimit", bytes))
 }
 
+// WithFileSizeLimit bounds the files in the database's directory together, as if
+// they had a volume of that size to themselves. History is compacted early to stay within
+// it. If that is not enough, a write that grows the data fails with [ErrFull]; deletes
+// and compaction still work. Nothing is evicted: use [WithSizeLimit] for that.
+//
+// The copy that [DB.Shrink] makes comes on top. So, rarely, do a few objects' worth, when a
+// compaction could not go on otherwise. The least is 1 MiB. By default only the volume bounds
+// the files. In memory and on etcd there are none, and the option has no effect.
+func WithFileSizeLimit(bytes int64) Option {
+	const least = 1 << 20
+	if bytes < least {
+		return option(nil, fmt.Errorf("WithFileSizeLimit needs a value of at least %d, not %d", least, bytes))
+	}
+	return option(func(c *objects.Config) { c.FileSizeLimit = bytes }, nil)
+}
+
 // WithObjectLimit bounds the encoded size of an object. A larger one is a 413.
 // The default is 3 MiB, and the most is 32 MiB.
 func WithObjectLimit(bytes int) Option {

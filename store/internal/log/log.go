@@ -19,7 +19,8 @@ type Log interface {
 	Read(revs []int64) ([]*record.Record, error)
 	// History returns the first page of a span that is not empty.
 	History(record.Span) (record.Page, error)
-	// Discard removes records at or below the floor, all or none. Some may be gone already.
+	// Discard removes records at or below the floor. Some may be gone already. If it
+	// fails it may have removed some, but none without those before it in revs.
 	Discard(revs []int64) error
 	// Err returns why the log refuses to append, or nil.
 	Err() error

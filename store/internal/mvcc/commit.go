@@ -10,6 +10,7 @@ import (
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
 )
 
 // Commit runs txn and returns the head just after it, which is the revision of
@@ -30,6 +31,7 @@ import (
 // heard of a change can read it. On a shared log, steps 3 and 4 run in follower.go.
 //
 // A transaction that does not fit under the size limit starts again once room.go has made room.
+// For one that does not fit on the disk, diskroom.go does that.
 func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
 	defer e.commits.finish(e.commits.commitTimes.Start(), &err)
 	if err := e.CheckWritable(ctx); err != nil {
@@ -43,11 +45,18 @@ func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
 		return 0, err
 	}
 	for {
-		rev, err := e.submit(ctx, &request{txn: txn, cost: cost})
-		if !errors.Is(err, errOverSizeLimit) {
+		rounds := e.compactor.rounds.Load()
+		r := &request{txn: txn, cost: cost}
+		rev, err := e.submit(ctx, r)
+		switch {
+		case errors.Is(err, errOverSizeLimit):
+			err = e.makeRoom(ctx, e.footprintOf(cost))
+		case log.IsNoRoom(err):
+			err = e.makeRoomOnDisk(ctx, &txn, r.demand(), err, rounds)
+		default:
 			return rev, err
 		}
-		if err := e.makeRoom(ctx, e.footprintOf(cost)); err != nil {
+		if err != nil {
 			return 0, notStored(err)
 		}
 	}
@@ -123,7 +132,7 @@ func (e *Engine) commitQueued(group []*request) {
 // commitGroup is steps 1 to 4 of [Engine.Commit].
 func (e *Engine) commitGroup(requests []*request) {
 	defer e.containPanic(requests)
-	b := e.buildGroup(requests)
+	b := e.buildGroup(e.reserveOnDisk(requests))
 	if err := e.appendToLog(b); err != nil {
 		failAll(requests, err)
 	} else if b.writingTxns > 0 {

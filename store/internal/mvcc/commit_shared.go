@@ -58,6 +58,7 @@ func (e *Engine) admit(requests []*request) ([]*request, error) {
 			err := e.shared.CheckRoom(growth.writes+r.cost.writes, growth.bytes+r.cost.bytes)
 			if errors.Is(err, errs.ErrFull) {
 				r.rev, r.err = 0, err
+				e.refusal.Store(&refusal{})
 				continue
 			}
 			if err != nil {

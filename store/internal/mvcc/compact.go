@@ -21,6 +21,7 @@ type compactor struct {
 	wake    notify.Signal // history has passed a limit, or the clock has gone back
 	dueAt   atomic.Int64  // the next check of age, in Unix microseconds
 	running chan struct{} // a lock that a context can give up on; held during a round
+	rounds  atomic.Int64  // those that have freed something
 }
 
 // pause waits for the round under way, and keeps the next from starting.
@@ -84,6 +85,9 @@ func (e *Engine) freeRound(ctx context.Context) (freed bool, err error) {
 			return false, err
 		}
 		revs = revs[n:]
+	}
+	if changes > 0 {
+		e.compactor.rounds.Add(1)
 	}
 	for left := changes; left > 0; left -= maxChangesPerStep {
 		e.mu.Lock()

@@ -27,8 +27,9 @@ type Config struct {
 	RecordOverhead int64
 
 	// These are for whoever opens a log in a directory.
-	MustExist bool
-	LockWait  time.Duration
+	FileSizeLimit int64
+	MustExist     bool
+	LockWait      time.Duration
 }
 
 // DefaultConfig returns the defaults that package store documents.

@@ -61,7 +61,8 @@ type Engine struct {
 	countScans  atomic.Int64
 	pinnedBytes atomic.Int64 // of the history that feeds have read and may still use
 
-	refused atomic.Int64 // the footprint of the last growing write if the size limit refused it, and otherwise 0
+	refusal  atomic.Pointer[refusal] // of the last growing write; nil if it was accepted
+	diskFull notify.Signal
 
 	failure atomic.Pointer[error] // set by a panic in a commit
 	closing sync.Once
@@ -79,6 +80,7 @@ func Open(commitLog log.Log, config Config) (*Engine, error) {
 		resources: map[string]*Resource{},
 		evictors:  evictors{byPrefix: map[string]Evictor{}},
 		expirer:   expirer{sooner: notify.NewSignal()},
+		diskFull:  notify.NewSignal(),
 		compactor: compactor{wake: notify.NewSignal(), running: make(chan struct{}, 1)},
 	}
 	if err := e.load(); err != nil {
@@ -115,6 +117,11 @@ func (e *Engine) startBackgroundWork() error {
 	}
 	switch {
 	case !e.config.ReadOnly:
+		if e.files != nil {
+			if err := start(e.reportFullDiskInBackground); err != nil {
+				return err
+			}
+		}
 		first := e.scheduleCompaction() // now, as a test may step the clock as soon as Open returns
 		return errors.Join(start(func(ctx context.Context) { e.compactInBackground(ctx, first) }), start(e.expireInBackground))
 	case e.shared != nil:

@@ -53,8 +53,8 @@ func (e *Engine) buildGroup(requests []*request) groupBuilder {
 		default:
 			b.add(r)
 			b.size += e.footprintOf(r.cost)
-			if r.cost.grows && !r.txn.IgnoreSizeLimit {
-				e.refused.Store(0)
+			if r.cost.grows && !r.txn.IgnoreSizeLimit && e.refusal.Load() != nil {
+				e.refusal.Store(nil)
 			}
 		}
 	}

@@ -133,6 +133,11 @@ func (e *Engine) nextFloor(now time.Time, reserved int64) (floor int64, due bool
 	if !e.historyFits(e.index.Totals(), limits) { // free some more, or the next write would call for another round
 		limits = historyLimits{threeQuarters(limits.bytes), threeQuarters(limits.footprint)}
 	}
+	return e.floorWithin(now, limits)
+}
+
+// floorWithin is nextFloor for given limits. The caller holds mu.
+func (e *Engine) floorWithin(now time.Time, limits historyLimits) (floor int64, due bool) {
 	fits := func(left keyindex.Totals) bool { return e.historyFits(left, limits) }
 	cutoff := now.Add(-e.config.Retention)
 	floor = max(e.index.FloorFor(now.UnixMicro(), cutoff.UnixMicro(), fits, maxChangesPerRound), e.state.Floor)

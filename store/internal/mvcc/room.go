@@ -108,7 +108,7 @@ func (e *Engine) evict(ctx context.Context, needed int64) error {
 		evictable += e.footprint(records, bytes)
 	}
 	if short := e.shortfall(needed); short > evictable {
-		e.refused.Store(needed)
+		e.refusal.Store(&refusal{footprint: needed})
 		return errs.Full(short+e.config.SizeLimit-needed, needed, e.config.SizeLimit)
 	}
 

@@ -76,6 +76,8 @@ type Txn struct {
 	floor       int64 // if above the current one, the new floor
 	skipChanged bool  // an Op whose key has changed is left out; it is a conflict only if all are
 	urgent      bool  // it goes to the front of the queue, however full
+
+	lastResort bool // it deletes, and compaction could make no room for that on disk
 }
 
 // cost is the size of a transaction, as the limits count it.
@@ -83,12 +85,25 @@ type cost struct {
 	ops      int
 	writes   int
 	bytes    int
+	largest  int  // the bytes of the largest write
 	expiring int  // the puts that have an expiry
 	grows    bool // the size limit applies
 }
 
 func (c cost) plus(other cost) cost {
-	return cost{c.ops + other.ops, c.writes + other.writes, c.bytes + other.bytes, c.expiring + other.expiring, c.grows || other.grows}
+	return cost{
+		ops:      c.ops + other.ops,
+		writes:   c.writes + other.writes,
+		bytes:    c.bytes + other.bytes,
+		largest:  max(c.largest, other.largest),
+		expiring: c.expiring + other.expiring,
+		grows:    c.grows || other.grows,
+	}
+}
+
+func costOfWrite(key string, value []byte, grows bool) cost {
+	size := len(key) + len(value)
+	return cost{writes: 1, bytes: size, largest: size, grows: grows}
 }
 
 func (c cost) fits(capacity log.Capacity) bool {
@@ -112,7 +127,7 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 		if err := keys.add(op.Key); err != nil {
 			return c, err
 		}
-		c = c.plus(cost{writes: 1, bytes: len(op.Key) + len(op.Value), grows: op.Action == Put})
+		c = c.plus(costOfWrite(op.Key, op.Value, op.Action == Put))
 		if op.Expiry != 0 {
 			c.expiring++
 		}
@@ -125,7 +140,7 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 		if err := metaKeys.add(op.Expect.Key); err != nil {
 			return c, err
 		}
-		c = c.plus(cost{writes: 1, bytes: len(op.Expect.Key) + len(op.Value), grows: len(op.Expect.Value) == 0})
+		c = c.plus(costOfWrite(op.Expect.Key, op.Value, len(op.Expect.Value) == 0))
 		metaGrowth += len(op.Value) - len(op.Expect.Value)
 	}
 	c.grows = c.grows || metaGrowth > freeMetaGrowth

@@ -12,6 +12,5 @@ func (d directory) copyAccess(name string) error {
 	if err != nil {
 		return err
 	}
-	path := d.file(name)
-	return errors.Join(copyOwner(info, path), os.Chmod(path, info.Mode().Perm()), d.FileSystem.Sync(path))
+	return errors.Join(copyOwner(info, d.file(name)), os.Chmod(d.file(name), info.Mode().Perm()))
 }

@@ -2,49 +2,11 @@ package disk
 
 import (
 	"errors"
-	"slices"
-	"time"
 
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
 )
-
-// runInBackground is the only caller of the reporter. A user's logger may write to
-// the database, so the goroutine that meets a failure cannot report it: that one
-// holds checkpointMu or is committing, and may even be inside the logger.
-func (l *Log) runInBackground() {
-	l.checkpointUntilStopped()
-	if err := l.Err(); err != nil {
-		l.dir.Reporter.Error("the database refuses writes until it is reopened", err, "dir", l.dir.path)
-	}
-}
-
-// checkpointUntilStopped retries a checkpoint that was rolled back. Any other error fails the log.
-func (l *Log) checkpointUntilStopped() {
-	const retryDelay = time.Second
-	var retry <-chan time.Time
-	due := l.checkpointDue
-	for {
-		select {
-		case <-l.closing:
-			return
-		case <-l.failed:
-			return
-		case <-due:
-		case <-retry:
-		}
-		due, retry = l.checkpointDue, nil
-
-		state, pending := l.snapshot()
-		if pending.bytes < l.dir.CheckpointBytes {
-			continue
-		}
-		if err := l.checkpointThrough(state.Seq); errors.Is(err, boltfile.ErrRolledBack) {
-			l.dir.Reporter.Warn("a checkpoint failed and will be retried", err, "dir", l.dir.path)
-			due, retry = nil, time.After(retryDelay)
-		}
-	}
-}
 
 // checkpointThrough returns once the bbolt file has the groups up to seq.
 func (l *Log) checkpointThrough(seq uint64) error {
@@ -72,17 +34,31 @@ func (l *Log) checkpointStep(seq uint64) error {
 	return l.commitToBolt(pending.groups[:n], nil)
 }
 
-// Discard removes the records at revs, all or none. They are at or below the floor.
+// Discard removes the records at revs, in their order. They are at or below the floor.
 func (l *Log) Discard(revs []int64) error {
 	// The floor must reach the bbolt file first, or a reopened log would have gaps above it.
 	if state, _ := l.snapshot(); l.checkpointedFloor() < state.Floor {
 		if err := l.checkpointThrough(state.Seq); err != nil {
-			return err
+			return l.dir.asStatus(err)
 		}
 	}
+	for len(revs) > 0 {
+		n, err := l.discardStep(revs)
+		if err != nil {
+			return l.dir.asStatus(err)
+		}
+		revs = revs[n:]
+	}
+	return nil
+}
+
+// discardStep removes a bounded number of bytes, as their neighbors are rewritten, and take room twice until the commit.
+func (l *Log) discardStep(revs []int64) (n int, err error) {
 	l.checkpointMu.Lock()
 	defer l.checkpointMu.Unlock()
-	return l.commitToBolt(nil, revs)
+	l.gatheredInVain = false
+	n = l.bolt.CountWithin(revs, 2*l.dir.CheckpointBytes)
+	return n, l.commitToBolt(nil, revs[:n])
 }
 
 func (l *Log) checkpointedFloor() int64 {
@@ -91,33 +67,65 @@ func (l *Log) checkpointedFloor() int64 {
 	return l.bolt.State().Floor
 }
 
-// commitToBolt moves the oldest pending groups into the bbolt file. The caller
-// holds checkpointMu, unless the log is still being opened.
+// commitToBolt moves the oldest pending groups into the bbolt file, or discards records.
+// The caller holds checkpointMu, unless the log is still being opened.
+//
+// For lack of room it spends the reserve, and then goes on in halves, each of
+// which can reuse the pages that the one before has freed.
 func (l *Log) commitToBolt(groups []*record.Group, discard []int64) error {
+	err := l.tryCommit(groups, discard, l.dir.boltLimit())
+	if log.IsNoRoom(err) {
+		l.lowerReserve(log.Demand{Priority: log.Essential})
+		l.awaitReaders()
+		err = l.tryCommit(groups, discard, l.dir.boltLimit())
+	}
+	if log.IsNoRoom(err) && len(groups)+len(discard) > 1 {
+		g, d := len(groups)/2, len(discard)/2
+		if err := l.commitToBolt(groups[:g], discard[:d]); err != nil {
+			return err
+		}
+		return l.commitToBolt(groups[g:], discard[d:])
+	}
+	if log.IsNoRoom(err) {
+		err = l.commitAtAnyCost(groups, discard, err)
+	}
+	if err != nil && !errors.Is(err, boltfile.ErrRolledBack) {
+		return l.fail(err)
+	}
+	l.restoreReserve()
+	if len(groups) > 0 {
+		l.noteCheckpoint(groups, err)
+	}
+	return err
+}
+
+func (l *Log) tryCommit(groups []*record.Group, discard []int64, maxSize int64) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if err := l.bolt.Commit(groups, discard); errors.Is(err, boltfile.ErrRolledBack) {
-		return err
-	} else if err != nil {
-		return l.fail(err)
+	l.bolt.SetMaxSize(maxSize)
+	err := l.bolt.Commit(groups, discard)
+	if log.IsNoRoom(err) {
+		_ = l.bolt.CutTail() // which only saves space, and which Windows refuses
 	}
-	if l.boltCopy != nil {
+	if err == nil && l.boltCopy != nil {
 		l.boltCopy.Note(groups, discard)
 	}
+	return err
+}
 
-	records, bytes := 0, 0
-	for _, g := range groups {
-		records += len(g.Records)
-		bytes += sizeOf(g)
-	}
+// noteCheckpoint takes the outcome of a commit of the oldest pending groups.
+func (l *Log) noteCheckpoint(groups []*record.Group, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pending = pending{
-		groups:  slices.Clone(l.pending.groups[len(groups):]),
-		records: slices.Clone(l.pending.records[records:]),
-		bytes:   l.pending.bytes - bytes,
+	if log.IsNoRoom(err) {
+		l.room.stalled = err
+		l.reserveShort.Raise()
 	}
+	if err != nil {
+		return
+	}
+	l.room.stalled = nil
+	l.pending = l.pending.without(groups)
 	l.checkpointed.Store(l.bolt.State().Seq)
-	return nil
 }

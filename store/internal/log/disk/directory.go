@@ -124,11 +124,18 @@ func (d directory) missing(name string) error {
 	return errs.Damaged(d.file(name), "it is missing")
 }
 
+// size returns the lengths of the data files together.
 func (d directory) size() (total int64) {
 	for _, name := range dataNames {
-		if info, err := os.Stat(d.file(name)); err == nil {
-			total += info.Size()
-		}
+		total += d.sizeOf(name)
 	}
 	return total
+}
+
+func (d directory) sizeOf(name string) int64 {
+	info, err := os.Stat(d.file(name))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }

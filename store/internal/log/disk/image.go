@@ -58,7 +58,7 @@ func (d directory) checkEmpty() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	allowed := []string{lockName, "lost+found"} // the latter is on every new volume
+	allowed := []string{lockName, reserveName, "lost+found"} // the last is on every new volume
 	if d.has(partialBoltName) {
 		allowed = append(allowed, partialBoltName, journalNames[0], journalNames[1])
 	}

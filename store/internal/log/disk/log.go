@@ -3,6 +3,9 @@
 // A group is durable after one sync of the journal. It stays in memory until a
 // background checkpoint has moved it into the bbolt file, and only then is its
 // place in the journal reused.
+//
+// A full volume is no failure. The room for that checkpoint, and for deleting and
+// compacting, is taken before a group is accepted: see room.go.
 package disk
 
 import (
@@ -15,11 +18,14 @@ import (
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
 	"github.com/logbook/logbook/store/internal/log/disk/journal"
 )
 
-// Log implements log.FileLog.
+var _ log.FileLog = (*Log)(nil)
+
+// Log is the log in one directory.
 //
 // The lock order is that of the fields. The reporter is called with no lock held.
 type Log struct {
@@ -33,37 +39,26 @@ type Log struct {
 	journalMu sync.Mutex
 	journal   *journal.Journal
 
-	checkpointMu sync.Mutex     // held to commit to the bbolt file
-	boltCopy     *boltfile.Copy // of the shrink under way; guarded by checkpointMu
+	// checkpointMu is held to commit to the bbolt file or to change the reserve, and guards the two fields below.
+	checkpointMu   sync.Mutex
+	boltCopy       *boltfile.Copy // of the shrink under way
+	gatheredInVain bool           // and nothing has been discarded since
 
 	boltMu sync.RWMutex // shared by readers. A shrink holds it and checkpointMu to replace the file
 	bolt   *boltfile.File
 
-	mu      sync.Mutex // guards the three fields below
+	mu      sync.Mutex // guards the four fields below
 	state   record.State
 	pending pending
+	room    room
 	failure error
 
 	checkpointed  atomic.Uint64 // the bbolt file's sequence
 	checkpointDue notify.Signal
+	reserveShort  notify.Signal
 	failed        notify.Signal
 	background    sync.WaitGroup
 	closing       chan struct{}
-}
-
-// pending is what the journal has and the bbolt file lacks. Its slices are only
-// appended to or replaced, so a copy can be read with no lock.
-type pending struct {
-	groups  []*record.Group
-	records []*record.Record // consecutive revisions
-	bytes   int
-}
-
-func (p pending) at(rev int64) *record.Record {
-	if len(p.records) == 0 || rev < p.records[0].Rev || rev > p.records[len(p.records)-1].Rev {
-		return nil
-	}
-	return p.records[rev-p.records[0].Rev]
 }
 
 func (l *Log) snapshot() (record.State, pending) {
@@ -76,15 +71,19 @@ func (l *Log) snapshot() (record.State, pending) {
 func (l *Log) Append(g *record.Group) error {
 	l.journalMu.Lock()
 	defer l.journalMu.Unlock()
+	return l.dir.asStatus(l.spendingReserve(func() error { return l.append(g) }))
+}
+
+func (l *Log) append(g *record.Group) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if l.journal.UsedBytes() >= l.dir.SegmentBytes {
-		if err := l.rotate(); err != nil {
-			return err
-		}
+	if err := l.rotateIfDue(); err != nil {
+		return err
 	}
-	if err := l.journal.Append(g); err != nil {
+	if err := l.journal.Append(g); log.IsNoRoom(err) {
+		return err
+	} else if err != nil {
 		_ = l.fail(err) // that error is for later appends: this one may have been stored
 		return errs.UnknownOutcome(err)
 	}
@@ -92,17 +91,28 @@ func (l *Log) Append(g *record.Group) error {
 	return nil
 }
 
-// rotate starts the journal's other file. The caller holds journalMu.
-func (l *Log) rotate() error {
+func (l *Log) rotationDue() bool {
+	return l.journal.MustRotate() || l.journal.UsedBytes() >= l.dir.SegmentBytes
+}
+
+func (l *Log) rotateIfDue() error {
+	if !l.rotationDue() {
+		return nil
+	}
+	const largeGroups = 8 << 20 // a file that they have stretched is kept, or it would grow again each time
+	return l.rotate(l.dir.journalFileBytes() + largeGroups)
+}
+
+// rotate starts the journal's other file, cut to keep bytes. The caller holds journalMu.
+func (l *Log) rotate(keep int64) error {
 	// This waits only if the writers have outrun the background checkpoint.
-	if err := l.checkpointThrough(l.journal.SpareLastSeq()); err != nil {
+	if err := l.checkpointThrough(l.journal.RotationNeeds()); log.IsNoRoom(err) {
+		return err
+	} else if err != nil {
 		return errs.Unavailable(fmt.Errorf("the journal is full: %w", err))
 	}
 	state, _ := l.snapshot()
-	if err := l.journal.Rotate(state.Seq); err != nil {
-		return l.fail(err)
-	}
-	return nil
+	return l.failUnlessNoRoom(l.journal.Rotate(state.Seq, keep))
 }
 
 func (l *Log) addPending(g *record.Group) {
@@ -110,25 +120,12 @@ func (l *Log) addPending(g *record.Group) {
 	defer l.mu.Unlock()
 
 	l.state = g.State
-	l.pending.groups = append(l.pending.groups, g)
-	l.pending.records = append(l.pending.records, g.Records...)
-	l.pending.bytes += sizeOf(g)
+	l.pending.add(g)
+	l.room.promised = log.Demand{}
+	eachSize(g, l.room.largest.Add)
 	if l.pending.bytes >= l.dir.CheckpointBytes {
 		l.checkpointDue.Raise()
 	}
-}
-
-// sizeOf is about what g takes in the journal.
-func sizeOf(g *record.Group) int {
-	const overhead = 32
-	size := overhead
-	for _, r := range g.Records {
-		size += overhead + r.Size()
-	}
-	for _, m := range g.Meta {
-		size += overhead + m.Size()
-	}
-	return size
 }
 
 // Read returns the records at revs. It may stop early, but not before the first.
@@ -182,16 +179,18 @@ func (l *Log) missingRevision(rev int64) error {
 	return errs.Damaged(l.dir.file(boltName), "revision %d is missing", rev)
 }
 
-// DiskBytes returns the size of the files.
-func (l *Log) DiskBytes() int64 {
-	return l.dir.size()
-}
-
 // Err returns why the log refuses to append, or nil.
 func (l *Log) Err() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.failure
+}
+
+func (l *Log) failUnlessNoRoom(err error) error {
+	if err == nil || log.IsNoRoom(err) {
+		return err
+	}
+	return l.fail(err)
 }
 
 // fail stops all writing. A sync that has failed once may report success the

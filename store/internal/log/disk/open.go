@@ -2,52 +2,19 @@ package disk
 
 import (
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"time"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
 	"github.com/logbook/logbook/store/internal/base/record"
-	"github.com/logbook/logbook/store/internal/base/tasks"
+	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
 	"github.com/logbook/logbook/store/internal/log/disk/filelock"
 	"github.com/logbook/logbook/store/internal/log/disk/journal"
+	"github.com/logbook/logbook/store/internal/log/disk/volume"
 )
-
-// Options set up a log.
-type Options struct {
-	ReadOnly bool
-	// MustExist keeps Open from creating anything in a directory that holds no database.
-	MustExist bool
-	// LockWait is how long Open waits for another holder of the directory's lock.
-	LockWait time.Duration
-	Reporter *tasks.Reporter
-	// SegmentBytes is how much is appended to one journal file before the journal rotates.
-	SegmentBytes int64
-	// CheckpointBytes is how much may wait in memory before a checkpoint starts.
-	CheckpointBytes int
-	// OpenFile creates the data files, and opens those of the journal.
-	OpenFile   func(path string, flag int) (journal.File, error)
-	FileSystem FileSystem
-	// CloseToReplace says that the system cannot rename a file over one that is open.
-	CloseToReplace bool
-}
-
-// DefaultOptions returns the options of a writable log.
-func DefaultOptions() Options {
-	return Options{
-		Reporter:        tasks.NewReporter(slog.Default()),
-		SegmentBytes:    16 << 20,
-		CheckpointBytes: 2 << 20,
-		OpenFile:        journal.OpenFile,
-		FileSystem:      osFileSystem{},
-		CloseToReplace:  runtime.GOOS == "windows",
-	}
-}
 
 // Open locks the directory at path and opens the log in it, creating both if
 // need be. Call [Log.Load] next.
@@ -60,6 +27,7 @@ func Open(path string, options Options) (*Log, error) {
 		dir:           directory{path, options},
 		shrinking:     make(chan struct{}, 1),
 		checkpointDue: notify.NewSignal(),
+		reserveShort:  notify.NewSignal(),
 		failed:        notify.NewSignal(),
 		closing:       make(chan struct{}),
 	}
@@ -86,7 +54,14 @@ func (l *Log) openFiles() error {
 		return err
 	}
 
-	l.bolt, err = boltfile.Open(l.dir.file(boltName), l.dir.ReadOnly)
+	if usage, err := volume.Stat(l.dir.path); err == nil {
+		l.dir.FitTo(usage.Total)
+	}
+	if l.dir.FileSizeLimit > 0 {
+		l.dir.FitTo(l.dir.FileSizeLimit)
+	}
+
+	l.bolt, err = boltfile.Open(l.dir.file(boltName), l.dir.boltMode())
 	if err != nil {
 		return err
 	}
@@ -120,30 +95,57 @@ func (l *Log) Load(visit record.Visitor) (record.State, error) {
 	if err := l.bolt.Load(visit); err != nil {
 		return record.State{}, err
 	}
+	for _, size := range l.bolt.Largest() {
+		l.room.largest.Add(size)
+	}
+	l.measureUsage()
 	for _, g := range l.pending.groups {
 		g.Visit(visit)
 	}
 	if l.dir.ReadOnly {
 		return l.state, nil
 	}
-	return l.state, l.startWriting()
+	return l.state, l.dir.asStatus(l.startWriting())
 }
 
 // startWriting first makes durable all that was read. After a kill or a failed
 // sync, a frame, a checkpoint or a rename may exist only in the page cache.
+//
+// If there is no room for the checkpoint, the log opens all the same, and takes no group until there is.
 func (l *Log) startWriting() error {
-	if err := l.bolt.MakeDurable(); err != nil {
+	_ = l.dir.removeShrunkBolt() // it only takes space, and the next shrink says why it cannot be removed
+	if err := l.spendingReserve(l.bolt.MakeDurable); err != nil {
 		return err
 	}
-	if err := l.commitToBolt(l.pending.groups, nil); err != nil {
+	err := l.commitToBolt(l.pending.groups, nil)
+	if log.IsNoRoom(err) && l.journal.PunchObsolete() == nil { // the reserve is gone, or an earlier release has kept none
+		err = l.commitToBolt(l.pending.groups, nil)
+	}
+	if log.IsNoRoom(err) {
+		err = l.journal.MakeDurable()
+	}
+	if err != nil {
 		return err
 	}
-	if err := errors.Join(l.dir.sync(), l.journal.Rotate(l.state.Seq)); err != nil {
+	if err := l.dir.sync(); err != nil {
+		return err
+	}
+	if err := l.rotateAndTrim(); err != nil {
 		return err
 	}
 	l.writing = true
 	l.background.Go(l.runInBackground)
 	return nil
+}
+
+// rotateAndTrim leaves the rotation to the next append or open, if there is no room for it.
+func (l *Log) rotateAndTrim() error {
+	err := l.spendingReserve(func() error { return l.rotate(l.dir.journalFileBytes()) })
+	l.trimReserve()
+	if log.IsNoRoom(err) {
+		return nil
+	}
+	return err
 }
 
 // Close leaves everything in the bbolt file, if it can, and unlocks the directory.
@@ -157,7 +159,12 @@ func (l *Log) Close() error {
 		// The rotation makes the journal name this checkpoint, so that the next open would notice its loss.
 		err = l.checkpointThrough(l.state.Seq)
 		if err == nil {
-			err = l.journal.Rotate(l.state.Seq)
+			err = l.rotateAndTrim()
+		} else if log.IsNoRoom(err) {
+			err = nil // the journal keeps the groups
+		}
+		if l.state.Head == record.EmptyState().Head { // there is nothing to delete, so no room is held for that
+			_ = l.dir.remove(reserveName) // which only saves space
 		}
 	}
 	return errors.Join(err, l.closeFiles())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/log/disk/boltfile"
 	"github.com/logbook/logbook/store/internal/log/disk/volume"
 )
@@ -36,13 +37,45 @@ func (l *Log) Shrink(ctx context.Context) error {
 	if err := errors.Join(l.dir.FileSystem.RemoveAll(l.dir.file(oldShrinkDirName)), l.dir.removeShrunkBolt()); err != nil {
 		return err
 	}
-	if err := l.repack(ctx); err != nil {
-		if volume.IsFull(err) {
-			err = errs.NoRoom(fmt.Errorf("a shrink needs room for a copy of the data: %w", err))
-		}
-		return errors.Join(err, l.dir.removeShrunkBolt())
+	err := l.repack(ctx)
+	if log.IsNoRoom(err) {
+		err = l.shrinkWhenTight(ctx)
+	} else if err == nil {
+		err = l.wipeJournal(ctx)
 	}
-	return l.wipeJournal(ctx)
+	l.withCheckpointLock(l.trimReserve)
+	return l.dir.asStatus(err)
+}
+
+// shrinkWhenTight frees what it can in place, and then tries the copy again. Holes in
+// place of the free pages do as well as the copy, but for the file's length.
+func (l *Log) shrinkWhenTight(ctx context.Context) error {
+	if err := l.wipeJournal(ctx); err != nil {
+		return err
+	}
+	punchErr := l.punchDurably()
+	if punchErr != nil && !errors.Is(punchErr, errors.ErrUnsupported) {
+		return punchErr
+	}
+	err := l.repack(ctx)
+	switch {
+	case !log.IsNoRoom(err):
+		return err
+	case punchErr != nil:
+		return errs.NoRoom(fmt.Errorf("there is no room to shrink %s: %w; make room on the volume, or delete objects and compact", l.dir.path, err))
+	}
+	l.dir.Reporter.Info("there is no room for a copy, so the database was shrunk in place, and its file keeps its length", "dir", l.dir.path, "cause", err)
+	return nil
+}
+
+func (l *Log) punchDurably() error {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	defer l.trimReserve()
+	if err := l.punchFreePages(); err != nil {
+		return err
+	}
+	return l.commitToBolt(nil, nil) // for its sync, and so that the commit before the last is whole again
 }
 
 func (l *Log) checkShrinkMayGoOn(ctx context.Context) error {
@@ -65,11 +98,41 @@ func (d directory) removeShrunkBolt() error {
 }
 
 // repack replaces the bbolt file with a copy that has no free pages.
-func (l *Log) repack(ctx context.Context) (err error) {
-	if err := l.dir.createMarker(shrunkBoltName); err != nil {
+func (l *Log) repack(ctx context.Context) error {
+	if err := l.checkRoomForCopy(); err != nil {
 		return err
 	}
-	if err := l.dir.copyAccess(shrunkBoltName); err != nil {
+	err := l.copyAndReplace(ctx)
+	if volume.IsFull(err) && l.Err() == nil { // as some of the calls do not mark it
+		err = &log.NoRoomError{Cause: err}
+	}
+	return errors.Join(err, l.dir.removeShrunkBolt())
+}
+
+// checkRoomForCopy keeps a copy that cannot succeed from filling the volume.
+func (l *Log) checkRoomForCopy() error {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	_, inUse := l.inUse()
+	_, n := l.account(log.Demand{})
+	if free, needed := l.dir.freeBytes(), inUse+n.workspace; free >= 0 && free < needed {
+		return &log.NoRoomError{Cause: fmt.Errorf("a copy of the data needs up to %d bytes, and the volume has %d free", needed, free)}
+	}
+	return nil
+}
+
+func (d directory) createShrunkBolt() error {
+	if err := d.createMarker(shrunkBoltName); err != nil {
+		return err
+	}
+	if err := d.copyAccess(shrunkBoltName); err != nil {
+		return err
+	}
+	return d.FileSystem.Sync(d.file(shrunkBoltName))
+}
+
+func (l *Log) copyAndReplace(ctx context.Context) (err error) {
+	if err := l.dir.createShrunkBolt(); err != nil {
 		return err
 	}
 	old := l.bolt
@@ -97,6 +160,7 @@ func (l *Log) repack(ctx context.Context) (err error) {
 	if err := errors.Join(packed.Finish(), packed.Close()); err != nil {
 		return err
 	}
+	defer l.restoreReserve() // which forgets the old file's free pages
 	return l.replaceBolt()
 }
 
@@ -113,7 +177,9 @@ func (l *Log) catchUp(ctx context.Context, packed *boltfile.Copy) error {
 		if err := l.checkShrinkMayGoOn(ctx); err != nil {
 			return err
 		}
+		l.boltMu.RLock()
 		caughtUp, err := packed.Step()
+		l.boltMu.RUnlock()
 		if caughtUp || err != nil {
 			return err
 		}
@@ -135,10 +201,11 @@ func (l *Log) replaceBolt() error {
 	if renameErr != nil && !l.dir.CloseToReplace {
 		return renameErr
 	}
-	reopened, err := boltfile.Reopen(l.dir.file(boltName))
+	reopened, err := boltfile.Reopen(l.dir.file(boltName), l.dir.boltMode())
 	if err != nil {
 		return l.fail(err)
 	}
+	reopened.Inherit(l.bolt)
 	l.bolt = reopened
 	// Until the rename is durable, the next checkpoint could be lost with it.
 	if err := l.dir.sync(); err != nil {
@@ -171,7 +238,7 @@ func (l *Log) rotateUnlessWiped() (wiped bool, err error) {
 	l.journalMu.Lock()
 	defer l.journalMu.Unlock()
 	if !l.journal.Wiped() {
-		err = l.rotate()
+		err = l.spendingReserve(func() error { return l.rotate(l.dir.journalFileBytes()) })
 	}
 	return l.journal.Wiped(), err
 }

@@ -25,11 +25,13 @@ const (
 	recovery   phase = "recovery"
 	checkpoint phase = "checkpoint"
 	compaction phase = "compaction"
+	shrinking  phase = "shrink"
 )
 
 type childConfig struct {
 	Dir string
 	// The child kills itself before the Nth write or sync in the phase, if there is one.
+	// For a shrink it is the Nth step, and the child also kills itself once that is done.
 	Phase phase
 	Nth   int64
 	// CompactOnly replaces the workload with one compaction to the head, and a kill.
@@ -60,6 +62,7 @@ func runChild(encoded string) error {
 	}
 	h := newHarness(c.Dir)
 	h.options.SegmentBytes, h.options.CheckpointBytes, h.intercept = 64<<10, 16<<10, c.intercept
+	h.options.FileSystem = hookedFileSystem{h.options.FileSystem, c.beforeStep}
 
 	c.send(childMessage{Begun: recovery})
 	db, err := h.open()
@@ -94,8 +97,11 @@ func (c *child) intercept(op operation) error {
 	if inBolt && c.syncs%2 == 0 {
 		c.send(childMessage{Begun: checkpoint})
 	}
-	if c.counting.Load() && c.seen.Add(1) == c.Nth {
-		return killSelf()
+	// Of a shrink's writes, only the journal's new headers and cuts can be told from those of the workload.
+	if c.Phase != shrinking || op.truncates || !inBolt && !op.isSync() && op.offset < 2*blockSize {
+		if err := c.beforeStep(); err != nil {
+			return err
+		}
 	}
 	if inBolt && op.isSync() {
 		c.syncs++
@@ -104,6 +110,24 @@ func (c *child) intercept(op operation) error {
 		}
 	}
 	return nil
+}
+
+func (c *child) beforeStep() error {
+	if c.counting.Load() && c.seen.Add(1) == c.Nth {
+		return killSelf()
+	}
+	return nil
+}
+
+// shrink starts once the workload has.
+func (c *child) shrink(ctx context.Context, db database, stepped <-chan struct{}) error {
+	<-stepped
+	c.send(childMessage{Begun: shrinking})
+	if err := db.Shrink(hookedContext{ctx, c.beforeStep}); err != nil {
+		return err
+	}
+	c.send(childMessage{Ended: shrinking})
+	return killSelf()
 }
 
 func killSelf() error {
@@ -131,6 +155,9 @@ func (c *child) work(db database) error {
 			stepped <- struct{}{}
 			return err
 		})
+	}
+	if c.Phase == shrinking {
+		go repeat(func() error { return c.shrink(ctx, db, stepped) })
 	}
 	go repeat(func() error { return c.watch(ctx, db) })
 	go repeat(func() error {

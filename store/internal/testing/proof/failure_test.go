@@ -2,6 +2,7 @@ package proof_test
 
 import (
 	"errors"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -65,10 +66,31 @@ func failNth(t *testing.T, nth int, cause error) (reached bool) {
 	return true
 }
 
+// noroom_test.go has the writes that fail for lack of room. A sync that does is as fatal as any other.
+func TestASyncThatFindsNoRoomIsFatal(t *testing.T) {
+	t.Parallel()
+	for _, file := range dataFiles {
+		h := newHarness(t.TempDir())
+		var armed atomic.Bool
+		h.intercept = func(op operation) error {
+			if op.isSync() && op.file == file && armed.CompareAndSwap(true, false) {
+				return syscall.ENOSPC
+			}
+			return nil
+		}
+		db := h.mustOpen(t)
+		armed.Store(true)
+		err := db.runSteps(t.Context(), 100, newExpected())
+		require.ErrorIs(t, err, syscall.ENOSPC)
+		assert.NotErrorIs(t, err, store.ErrFull)
+		assert.True(t, apierrors.IsServiceUnavailable(db.runSteps(t.Context(), 1, newExpected())), "writes must be refused")
+	}
+}
+
 func TestFailingEachWriteOrSyncOfEitherFile(t *testing.T) {
 	t.Parallel()
 	operations := 0
-	for failNth(t, operations+1, syscall.ENOSPC) {
+	for failNth(t, operations+1, syscall.EIO) {
 		operations++
 	}
 	t.Logf("each of %d writes and syncs failed in turn", operations)

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	boltName = "logbook.db"
-	pageSize = 16 << 10
+	boltName    = "logbook.db"
+	reserveName = "logbook.reserve"
+	pageSize    = 16 << 10
 	// noBackgroundCheckpoint is a CheckpointBytes at which only a full journal, a
 	// compaction or a close makes a checkpoint, so that one writer's I/O has one order.
 	noBackgroundCheckpoint = 1 << 30
@@ -115,7 +116,7 @@ func (db database) head() int64 {
 // fileSet is the content of the data files, by name.
 type fileSet map[string][]byte
 
-func (h *harness) readFiles(t *testing.T) fileSet {
+func (h *harness) readFiles(t testing.TB) fileSet {
 	t.Helper()
 	files := fileSet{}
 	for _, name := range dataFiles {

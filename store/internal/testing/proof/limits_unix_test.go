@@ -13,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store/internal/log/disk"
 	"github.com/logbook/logbook/store/internal/testing/tier"
@@ -67,10 +66,11 @@ func fillDisk(t *testing.T, h *harness, size uint64) {
 			changes, err = db.step(ctx, "lone")
 			require.NoError(t, want.add(changes...))
 		}
-		assert.True(t, apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err), "%v", err)
+		requireFull(t, err)
 		require.NoError(t, want.verify(ctx, db), "reads must go on")
-		_ = db.Close() // it may lack the room for a checkpoint
+		require.NoError(t, db.Close())
 		require.NoError(t, want.reopenAndVerify(ctx, h.readOnly()), "reading needs no room")
+		require.NoError(t, want.reopenAndVerify(ctx, h), "nor does a restart")
 	}
 	require.ErrorContains(t, err, syscall.EFBIG.Error())
 	require.ErrorContains(t, err, h.dir)
@@ -94,7 +94,7 @@ func TestFilesArePrivateWhateverTheUmask(t *testing.T) {
 			return err
 		}))
 		assert.Equal(t, map[string]fs.FileMode{
-			"new": 0o700, "data": 0o700, "lock": 0o600, boltName: 0o600, "journal-0": 0o600, "journal-1": 0o600,
+			"new": 0o700, "data": 0o700, "lock": 0o600, reserveName: 0o600, boltName: 0o600, "journal-0": 0o600, "journal-1": 0o600,
 		}, modes)
 	})
 }

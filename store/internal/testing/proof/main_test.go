@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func newRandom(t *testing.T) *rand.Rand {
+func newRandom(t testing.TB) *rand.Rand {
 	t.Helper()
 	return rand.New(rand.NewPCG(tier.Seed(t), 0))
 }

@@ -39,13 +39,13 @@ var bugs = []bug{
 		"TestPowerLossAtEverySyncLosesNothingAcknowledged", "power lost at operation",
 	},
 	{
-		"the journal is reused before its checkpoint", "log/disk/log.go", "if err := l.checkpointThrough(l.journal.SpareLastSeq())",
-		"l.checkpointed.Store(l.journal.SpareLastSeq())",
+		"the journal is reused before its checkpoint", "log/disk/log.go", "if err := l.checkpointThrough(l.journal.RotationNeeds())",
+		"l.checkpointed.Store(l.journal.RotationNeeds())",
 		"TestPowerLossAtEverySyncLosesNothingAcknowledged", "older than the journal needs",
 	},
 	{
-		"a new database skips the sync of its directory", "log/disk/open.go", "if err := errors.Join(l.dir.sync(), ",
-		"l.writing = true; return l.journal.Rotate(l.state.Seq)",
+		"a new database skips the sync of its directory", "log/disk/open.go", "if err := l.dir.sync(); ",
+		"l.writing = true; return l.rotateAndTrim()",
 		"TestPowerLossOfDirectoryEntriesInACreation", "a write is lost",
 	},
 	{
@@ -69,9 +69,19 @@ var bugs = []bug{
 		"TestPowerLossOfDirectoryEntriesInACopy", "cannot be repeated",
 	},
 	{
-		"a shrink does not sync the mode of its files", "log/disk/access.go", "return errors.Join(copyOwner(",
-		"return os.Chmod(path, info.Mode().Perm())",
+		"a shrink does not sync the mode of its file", "log/disk/shrink.go", "return d.FileSystem.Sync(d.file(shrunkBoltName))",
+		"return nil",
 		"TestPowerLossOfDirectoryEntriesInAShrink", "has lost its mode",
+	},
+	{
+		"a shrink skips the sync of its directory", "log/disk/shrink.go", "if err := l.dir.sync(); ",
+		"return renameErr",
+		"TestPowerLossOfDirectoryEntriesInALiveShrink", "power lost after the operation",
+	},
+	{
+		"a frame that found no room counts as written", "log/disk/journal/segment.go", "return &log.NoRoomError{Cause: err}",
+		"return nil",
+		"TestRunningOutOfRoomAtEachWrite", "after a kill|damaged",
 	},
 	{
 		"recovery forgets the last group", "log/disk/journal/journal.go", "return j, r.groups, nil",

@@ -74,10 +74,10 @@ func newSimulatedDirs(t *testing.T, root string) *simulatedDirs {
 	return s
 }
 
-// walk visits the real files, except the lock, which holds nothing and is made again if it is lost.
+// walk visits the real files, except the lock and the reserve, which hold nothing and are made again if they are lost.
 func (s *simulatedDirs) walk(visit func(string, fs.FileInfo)) {
 	require.NoError(s.t, filepath.Walk(s.root, func(path string, info fs.FileInfo, err error) error {
-		if err == nil && info.Name() != "lock" {
+		if err == nil && info.Name() != "lock" && info.Name() != reserveName {
 			visit(path, info)
 		}
 		return err

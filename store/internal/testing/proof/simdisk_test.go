@@ -60,6 +60,9 @@ func (d *simulatedDisk) losePower(random *rand.Rand, outcome sectorOutcome) file
 func (d *simulatedDisk) contentAfter(file string, random *rand.Rand, outcome sectorOutcome) []byte {
 	content := bytes.Clone(d.synced[file])
 	for _, op := range d.unsynced[file] {
+		if op.truncates && outcome(random, []byte{0}) != nil {
+			content = content[:min(len(content), int(op.offset))]
+		}
 		for offset, rest := int(op.offset), op.data; len(rest) > 0; {
 			n := min(len(rest), sectorSize-offset%sectorSize)
 			if sector := outcome(random, rest[:n]); sector != nil {

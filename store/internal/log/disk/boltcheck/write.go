@@ -1,9 +1,6 @@
 package boltcheck
 
-import (
-	"bytes"
-	"fmt"
-)
+import "fmt"
 
 // WriteCheck checks, just before bbolt changes a key, the pages that bbolt may
 // read to change it and to commit. It is for one tree in one transaction.
@@ -104,22 +101,6 @@ func (c *WriteCheck) checkBranches(id uint64, height int, claimed claimedPages) 
 		if err := c.checkBranches(p.childID(i), height-1, claimed); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// CheckFreelistHeader checks what a commit trusts when it frees the old freelist's pages.
-func (m Mapping) CheckFreelistHeader() error {
-	newest, err := newestMeta(bytes.NewReader(m.Data), int64(m.PageSize))
-	if err != nil || newest.Freelist == noFreelist {
-		return err
-	}
-	p, err := m.page(newest.Freelist)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrFreelist, err)
-	}
-	if _, ok := p.freePages(); !ok {
-		return fmt.Errorf("%w: %w", ErrFreelist, notAFreelist(newest.Freelist))
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ func BenchmarkFile(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "logbook.db")
 	_, err := Create(path)
 	require.NoError(b, err)
-	f, err := Open(path, false)
+	f, err := Open(path, ReadWrite)
 	require.NoError(b, err)
 	defer f.Close()
 	f.db.NoSync, f.db.NoGrowSync = true, true

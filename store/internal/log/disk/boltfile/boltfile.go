@@ -51,7 +51,12 @@ type File struct {
 	osFile     *os.File // opened and closed by bbolt
 	checkpoint checkpoint
 
-	lastTxID        atomic.Int64 // bbolt's ID of the last transaction that this File committed
+	maxSize   int64
+	pageBytes int64   // of all pages, in use or free
+	metaBytes int64   // of the metadata entries
+	largest   Largest // as loaded
+
+	lastTxID        atomic.Int64 // bbolt's ID of the last transaction that this File found or committed
 	writeLockLeaked atomic.Bool  // a panic has left bbolt's write lock held
 }
 
@@ -63,7 +68,7 @@ func Create(path string) (id record.ID, err error) {
 
 func create(path string, id record.ID) error {
 	f := &File{path: path, checkpoint: checkpoint{ID: id, State: record.EmptyState()}}
-	if err := f.openBolt(false); err != nil {
+	if err := f.openBolt(ReadWrite); err != nil {
 		return err
 	}
 	err := f.update(func(tx *bolt.Tx) error {
@@ -83,24 +88,32 @@ func create(path string, id record.ID) error {
 	return errors.Join(err, f.Close())
 }
 
+// Mode is how a file is opened.
+type Mode uint8
+
+// The modes.
+const (
+	ReadWrite Mode = iota
+	ReadOnly
+	// FirstFit is ReadWrite that takes the first free pages that fit. It keeps
+	// the free pages together, but is slower when there are very many.
+	FirstFit
+)
+
 // Open opens an existing file and reads its checkpoint. A read-only open ignores
 // the freelist, so the data can still be read when that is damaged.
-func Open(path string, readOnly bool) (*File, error) {
-	if err := checkPages(path, !readOnly); err != nil {
+func Open(path string, mode Mode) (*File, error) {
+	if err := checkPages(path, mode != ReadOnly); err != nil {
 		return nil, err
 	}
-	return openUnchecked(path, readOnly)
+	return Reopen(path, mode)
 }
 
-// Reopen is a writable [Open] of a file that this process has just closed. It
-// does not check the pages again, so it is quick whatever the size.
-func Reopen(path string) (*File, error) {
-	return openUnchecked(path, false)
-}
-
-func openUnchecked(path string, readOnly bool) (*File, error) {
+// Reopen is [Open] of a file that this process has just closed. It does not
+// check the pages again, so it is quick whatever the size.
+func Reopen(path string, mode Mode) (*File, error) {
 	f := &File{path: path}
-	if err := f.openBolt(readOnly); err != nil {
+	if err := f.openBolt(mode); err != nil {
 		return nil, err
 	}
 	if err := f.view(f.readCheckpoint); err != nil {
@@ -138,17 +151,20 @@ func asDamage(path string, err error) error {
 	return errs.Damaged(path, "%v", err)
 }
 
-func (f *File) openBolt(readOnly bool) error {
+func (f *File) openBolt(mode Mode) error {
 	options := &bolt.Options{
-		ReadOnly:     readOnly,
+		ReadOnly:     mode == ReadOnly,
 		Timeout:      time.Nanosecond, // 0 would wait for the lock for ever
 		FreelistType: bolt.FreelistMapType,
 		PageSize:     pageSize,
 		NoStatistics: true,
-		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			f.osFile, err = os.OpenFile(name, flag, mode)
+		OpenFile: func(name string, flag int, perm os.FileMode) (_ *os.File, err error) {
+			f.osFile, err = os.OpenFile(name, flag, perm)
 			return f.osFile, err
 		},
+	}
+	if mode == FirstFit {
+		options.FreelistType = bolt.FreelistArrayType
 	}
 	// Remapping waits for readers, so map plenty. Windows would size the file to it.
 	if runtime.GOOS != "windows" && strconv.IntSize == 64 {
@@ -173,6 +189,8 @@ func (f *File) openBolt(readOnly bool) error {
 }
 
 func (f *File) readCheckpoint(tx *bolt.Tx) error {
+	f.pageBytes = tx.Size()
+	f.lastTxID.Store(int64(tx.ID()))
 	state, err := f.readBucket(tx, stateBucket)
 	if err != nil {
 		return err

@@ -7,12 +7,16 @@ import (
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
+	"github.com/logbook/logbook/store/internal/log/disk/volume"
 )
 
 // ErrRolledBack marks a failed commit that left the file as it was, so that it
 // can be tried again. After any other failure the file must not be written.
+// If the cause was a lack of room, the error is also a [log.NoRoomError].
 var ErrRolledBack = errors.New("the checkpoint was rolled back")
 
 // MakeDurable makes the checkpoint that was read durable, and must come before the
@@ -24,7 +28,9 @@ func (f *File) MakeDurable() error {
 	if _, err := f.osFile.ReadAt(metaPages, 0); err != nil {
 		return err
 	}
-	if _, err := f.osFile.WriteAt(metaPages, 0); err != nil {
+	if _, err := f.osFile.WriteAt(metaPages, 0); volume.IsFull(err) {
+		return &log.NoRoomError{Cause: err}
+	} else if err != nil {
 		return err
 	}
 	return f.db.Sync()
@@ -51,8 +57,11 @@ func (f *File) Commit(groups []*record.Group, discard []int64) error {
 
 // commit stores what change writes, with the checkpoint that it leaves.
 func (f *File) commit(change func(w *writer, next *checkpoint) error) error {
-	next := f.checkpoint
+	next, metaBytes := f.checkpoint, f.metaBytes
 	err := f.update(func(tx *bolt.Tx) error {
+		if int64(tx.ID()) != f.lastTxID.Load()+1 { // a commit that only moves leaves does not show in the checkpoint
+			return errTookEffect
+		}
 		w, err := f.newWriter(tx, &next.Totals)
 		if err != nil {
 			return err
@@ -63,12 +72,15 @@ func (f *File) commit(change func(w *writer, next *checkpoint) error) error {
 		if err := change(w, &next); err != nil {
 			return err
 		}
+		metaBytes += w.metaGrowth
 		return w.state.put(checkpointKey, encodeFixed(next))
 	})
 	switch {
 	case err == nil:
-		f.checkpoint = next
+		f.checkpoint, f.metaBytes = next, metaBytes
 		return nil
+	case errors.Is(err, bolterrors.ErrMaxSizeReached), failedBeforeSync(err) && volume.SaysFull(err):
+		return &log.NoRoomError{Cause: fmt.Errorf("%w: %s: %w", ErrRolledBack, f.path, err)}
 	case failedBeforeSync(err):
 		return fmt.Errorf("%w: %s: %w", ErrRolledBack, f.path, err)
 	}

@@ -18,7 +18,7 @@ func TestACommitThatWasBelievedToFailIsNotRepeated(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	_, err := Create(path)
 	require.NoError(t, err)
-	f, err := Open(path, false)
+	f, err := Open(path, ReadWrite)
 	require.NoError(t, err)
 	defer f.Close()
 
@@ -31,6 +31,15 @@ func TestACommitThatWasBelievedToFailIsNotRepeated(t *testing.T) {
 	err = f.Commit(nil, []int64{2})
 	require.ErrorContains(t, err, "took effect all the same")
 	assert.NotErrorIs(t, err, ErrRolledBack)
+}
+
+func TestACommitThatWasBelievedToFailIsNoticedThoughItChangedNoValue(t *testing.T) {
+	f := openSample(t, writeSample(t))
+	require.NoError(t, f.Commit(nil, nil))
+	f.lastTxID.Add(-1)
+
+	assert.ErrorIs(t, f.Commit(nil, nil), errTookEffect)
+	assert.ErrorIs(t, f.PunchFreePages(), errTookEffect)
 }
 
 func TestOnlyAFailureBeforeASyncIsARollback(t *testing.T) {

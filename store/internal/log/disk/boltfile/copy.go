@@ -41,7 +41,7 @@ func (f *File) StartCopy(path string, id record.ID) (*Copy, error) {
 	if err := create(path, id); err != nil {
 		return nil, err
 	}
-	to, err := Reopen(path)
+	to, err := Reopen(path, ReadWrite)
 	if err != nil {
 		return nil, err
 	}

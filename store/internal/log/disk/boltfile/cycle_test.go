@@ -44,7 +44,7 @@ func writeSample(t *testing.T) []byte {
 	require.NoError(t, db.Close())
 	_, err = Create(path)
 	require.NoError(t, err)
-	f, err := Open(path, false)
+	f, err := Open(path, ReadWrite)
 	require.NoError(t, err)
 	g := newGroup(2, sampleHead, 60)
 	for i := range 100 {
@@ -69,7 +69,7 @@ func openSample(t *testing.T, content []byte) sample {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "logbook.db")
 	require.NoError(t, os.WriteFile(path, content, 0o600))
-	f, err := Open(path, false)
+	f, err := Open(path, ReadWrite)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, f.Close()) })
 	s := sample{File: f, t: t, content: content}

@@ -11,7 +11,7 @@ func Write(path string, id record.ID, image record.Image) (err error) {
 	if err := create(path, id); err != nil {
 		return err
 	}
-	f, err := Open(path, false)
+	f, err := Open(path, ReadWrite)
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,7 @@ func (f *File) loadRecords(tx *bolt.Tx, visit func(*record.Record), found *total
 		}
 		last = r.Rev
 		found.add(entry.Value)
+		f.largest.Add(r.Size())
 		visit(r)
 	}
 	return nil
@@ -72,6 +73,8 @@ func (f *File) loadMeta(tx *bolt.Tx, visit func(record.Meta), found *totals) err
 		}
 		last = m.Key
 		found.add(entry.Value)
+		f.largest.Add(m.Size())
+		f.metaBytes += int64(len(entry.Key) + len(entry.Value))
 		visit(m)
 	}
 	return nil
@@ -115,6 +118,24 @@ func (f *File) Read(revs []int64, records []*record.Record) error {
 		}
 		return nil
 	})
+}
+
+// CountWithin returns how many of the records at revs, from the first on, take about so many bytes.
+// It is at least one. Damage makes it all of them, for the commit that comes next to report.
+func (f *File) CountWithin(revs []int64, bytes int) (n int) {
+	err := f.view(func(tx *bolt.Tx) error {
+		bucket, err := f.readBucket(tx, recordsBucket)
+		for ; err == nil && n < len(revs) && bytes > 0; n++ {
+			var stored []byte
+			stored, err = bucket.Get(revKey(revs[n]))
+			bytes -= len(stored)
+		}
+		return err
+	})
+	if err != nil {
+		return len(revs)
+	}
+	return n
 }
 
 // History returns the first page of span. It stops at a revision that is missing.

@@ -38,8 +38,7 @@ func (f *File) update(write func(*bolt.Tx) error) error {
 		if err := mapping(tx).CheckFreelistHeader(); err != nil {
 			return asDamage(f.path, err)
 		}
-		// Each growth costs a sync, and a small database should stay small.
-		f.db.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
+		f.planGrowth()
 		if err := write(tx); err != nil {
 			return err
 		}
@@ -48,7 +47,10 @@ func (f *File) update(write func(*bolt.Tx) error) error {
 			return err
 		}
 		f.lastTxID.Store(id)
-		return nil
+		return f.view(func(tx *bolt.Tx) error {
+			f.pageBytes = tx.Size()
+			return nil
+		})
 	})
 }
 

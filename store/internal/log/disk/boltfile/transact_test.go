@@ -21,7 +21,7 @@ func openAfterCommits(t *testing.T) (f *File, meta int64) {
 	path := filepath.Join(t.TempDir(), "logbook.db")
 	_, err := Create(path)
 	require.NoError(t, err)
-	f, err = Open(path, false)
+	f, err = Open(path, ReadWrite)
 	require.NoError(t, err)
 	for range 2 { // which leave the free pages below those in use
 		require.NoError(t, f.Commit(nil, nil))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"hash/crc32"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -11,11 +12,14 @@ import (
 	"github.com/logbook/logbook/store/internal/log/disk/boltcheck"
 )
 
+var errTookEffect = errors.New("a commit that failed in its last write took effect all the same")
+
 // writer makes the changes of one commit, and keeps the totals in step with them.
 type writer struct {
 	file                 *File
 	state, records, meta writableBucket
 	totals               *totals
+	metaGrowth           int64
 	arena                []byte // bbolt keeps each value until the commit, so they share allocations
 }
 
@@ -33,7 +37,7 @@ func (f *File) newWriter(tx *bolt.Tx, totals *totals) (*writer, error) {
 func (w *writer) requireCheckpoint(want checkpoint) error {
 	stored, err := w.state.get(checkpointKey)
 	if err == nil && !bytes.Equal(stored, encodeFixed(want)) {
-		return errors.New("a commit that failed in its last write took effect all the same")
+		return errTookEffect
 	}
 	return err
 }
@@ -54,12 +58,20 @@ func (w *writer) add(g *record.Group) error {
 
 func (w *writer) setMeta(m record.Meta) error {
 	key := []byte(m.Key)
+	old, err := w.meta.get(key)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		w.metaGrowth -= int64(len(key) + len(old))
+	}
 	if len(m.Value) == 0 {
 		return w.remove(w.meta, key)
 	}
 	if _, err := w.subtract(w.meta, key); err != nil {
 		return err
 	}
+	w.metaGrowth += int64(len(key) + len(m.AppendTo(nil)) + crc32.Size)
 	return w.put(w.meta, key, m.Size(), m.AppendTo)
 }
 
@@ -85,6 +97,23 @@ func (w *writer) setAll(bucket writableBucket, entries []boltcheck.Entry) error 
 		}
 		w.totals.add(e.Value)
 		if err := bucket.put(e.Key, e.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rewrite stores the records at keys again, as they are.
+func (w *writer) rewrite(keys [][]byte) error {
+	for _, key := range keys {
+		stored, err := w.records.get(key)
+		if err != nil {
+			return err
+		}
+		if _, intact := verifyChecksum(stored); !intact {
+			return w.file.notIntact(key)
+		}
+		if err := w.records.put(key, bytes.Clone(stored)); err != nil {
 			return err
 		}
 	}

@@ -12,18 +12,23 @@ import (
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log/disk/volume"
 )
 
 // ErrCheckpointTooOld says that the journal has reused the space of groups
 // that are missing from the checkpoint it was opened with.
 var ErrCheckpointTooOld = errors.New("its checkpoint is older than the journal needs")
 
-// Journal is for one goroutine at a time. After any error it must not be
-// written again: what reached the disk is unknown.
+// Journal is for one goroutine at a time. After any error but a log.NoRoomError
+// it must not be written again: what reached the disk is unknown.
 type Journal struct {
 	active, spare *segment
 	end           int64 // of the last frame in active
 	frame         []byte
+
+	generation uint64 // the highest that either file may have
+	replayed   uint64 // the last sequence that was found at Open
+	mustRotate bool
 }
 
 // Create makes two empty files into a journal for the groups after the given sequence.
@@ -58,7 +63,7 @@ func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*re
 	if err != nil {
 		return nil, nil, err
 	}
-	j := &Journal{active: first, spare: second}
+	j := &Journal{active: first, spare: second, generation: max(first.Generation, second.Generation), mustRotate: true}
 	if j.spare.Salt == j.active.Salt {
 		return nil, nil, errs.Damaged(files[0].Name(), "it and %s are copies of the same file", files[1].Name())
 	}
@@ -70,7 +75,9 @@ func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*re
 	}
 
 	r := replay{state: checkpoint}
-	if checkpoint.Seq < j.active.Base {
+	if checkpoint.Seq >= j.active.Base {
+		j.spare.obsoleteBytes = j.spare.Size - framesOffset
+	} else {
 		if err := r.read(j.spare, j.active.Base); err != nil {
 			return nil, nil, err
 		}
@@ -81,6 +88,7 @@ func Open(files [2]File, id record.ID, checkpoint record.State) (*Journal, []*re
 	if err := r.read(j.active, ^uint64(0)); err != nil {
 		return nil, nil, err
 	}
+	j.replayed = r.state.Seq
 	return j, r.groups, nil
 }
 
@@ -95,7 +103,7 @@ func (r *replay) read(s *segment, through uint64) error {
 	if err != nil {
 		return err
 	}
-	tail := data
+	tail, before := data, len(r.groups)
 	for encoded, rest := range intactFrames(data, s.Salt) {
 		tail = rest
 		seq, _ := binary.Uvarint(encoded)
@@ -113,6 +121,11 @@ func (r *replay) read(s *segment, through uint64) error {
 		if err != nil {
 			return errs.Damaged(s.file.Name(), "group %d: %v", seq, err)
 		}
+		length := int64(groupOffset + len(encoded))
+		s.lastFrame = volume.Extent{Offset: s.Size - int64(len(rest)) - length, Length: length}
+		if len(r.groups) == before {
+			s.obsoleteBytes = s.lastFrame.Offset - framesOffset
+		}
 		r.state, r.groups = g.State, append(r.groups, g)
 	}
 	if !couldBeTorn(tail, s.Salt) {
@@ -128,17 +141,20 @@ func (j *Journal) Append(g *record.Group) error {
 	if cap(frame) <= maxKeptBuffer {
 		j.frame = frame
 	}
-	end := j.end + int64(len(frame))
-	if end > j.active.Size {
-		if err := j.active.grow(end); err != nil {
-			return err
-		}
+	if err := j.MakeRoom(int64(len(frame)), 0); err != nil {
+		return err
 	}
+	// If this finds no room, the next frame overwrites what it has left.
 	if err := j.active.writeDurably(frame, j.end); err != nil {
 		return err
 	}
-	j.end = end
+	j.end += int64(len(frame))
 	return nil
+}
+
+// MakeDurable is for when the frames that [Open] found cannot be checkpointed yet.
+func (j *Journal) MakeDurable() error {
+	return errors.Join(j.spare.rewriteLastFrame(), j.active.rewriteLastFrame())
 }
 
 // UsedBytes returns the bytes of the frames in the active segment.
@@ -146,38 +162,46 @@ func (j *Journal) UsedBytes() int64 {
 	return j.end - framesOffset
 }
 
-// SpareLastSeq returns the last sequence in the spare segment. A checkpoint
-// must have reached it before the next rotation.
-func (j *Journal) SpareLastSeq() uint64 {
-	return j.active.Base
+// MustRotate reports whether nothing may be appended before a rotation. That is so
+// after [Open], and after the write of a header has found no room.
+func (j *Journal) MustRotate() bool {
+	return j.mustRotate
 }
 
-// Rotate empties the spare segment and makes it the active one, for the groups
-// after the given sequence.
-func (j *Journal) Rotate(after uint64) error {
-	size := j.spare.Size
+// RotationNeeds returns the sequence that a checkpoint must have reached before the
+// next rotation: the last in the spare segment, and the last that was replayed.
+func (j *Journal) RotationNeeds() uint64 {
+	return max(j.active.Base, j.replayed)
+}
+
+// Rotate empties the spare segment, cuts it to keep bytes if it is longer, and
+// makes it the active one, for the groups after the given sequence.
+func (j *Journal) Rotate(after uint64, keep int64) error {
 	if j.spare.mustWipe {
-		size = min(size, initialSize)
+		keep = 0
 	}
-	if err := j.spare.writeHeader(newHeader(j.active.ID, j.active.Generation+1, after, size)); err != nil {
+	size := min(j.spare.Size, sizeToKeep(keep))
+	mustCut := size < j.spare.Size || j.spare.mustWipe
+	j.mustRotate = true // from here on, the next Open may take the spare segment for the active one
+	if err := j.writeHeader(j.spare, newHeader(j.active.ID, 0, after, size)); err != nil {
 		return err
 	}
-	if j.spare.mustWipe {
-		if err := j.spare.wipe(); err != nil {
+	if mustCut {
+		if err := j.spare.cut(); err != nil {
 			return err
 		}
-		j.spare.mustWipe = false
 	}
-	j.active, j.spare, j.end = j.spare, j.active, framesOffset
+	j.active, j.spare, j.end, j.mustRotate = j.spare, j.active, framesOffset, false
 	return nil
 }
 
-// StartWipe makes the next two rotations each cut a file to its first size, and erase its old frames.
-func (j *Journal) StartWipe() {
-	j.active.mustWipe, j.spare.mustWipe = true, true
-}
-
-// Wiped reports whether those rotations have happened.
-func (j *Journal) Wiped() bool {
-	return !j.active.mustWipe && !j.spare.mustWipe
+// writeHeader gives h the next generation. If it fails, either header may be the one that counts.
+func (j *Journal) writeHeader(s *segment, h header) error {
+	j.generation++
+	h.Generation = j.generation
+	err := s.writeHeader(h)
+	if err != nil {
+		j.mustRotate = true
+	}
+	return err
 }

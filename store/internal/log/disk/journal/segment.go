@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -9,6 +10,8 @@ import (
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/invariant"
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
+	"github.com/logbook/logbook/store/internal/log/disk/volume"
 )
 
 // A segment opens with two copies of its header, a block apart, so that one
@@ -17,7 +20,6 @@ const (
 	blockSize    = 4096
 	framesOffset = 2 * blockSize
 	initialSize  = 8 * blockSize
-	maxGrowth    = 2 << 20
 )
 
 var magic = [8]byte([]byte("LOGBOOKJ"))
@@ -51,6 +53,10 @@ type segment struct {
 	header
 	goodCopy int64 // which copy is known to hold the header
 	mustWipe bool  // its next use must leave no byte of its present frames
+
+	// These are as the journal was opened.
+	obsoleteBytes int64         // of the frames at its start that the checkpoint had
+	lastFrame     volume.Extent // of those that it lacked
 }
 
 func readSegment(file File, id record.ID) (*segment, error) {
@@ -81,35 +87,53 @@ func readSegment(file File, id record.ID) (*segment, error) {
 
 // writeHeader replaces one copy at a time, the known good one last.
 func (s *segment) writeHeader(h header) error {
-	encoded := h.encode()
-	for _, i := range []int64{1 - s.goodCopy, s.goodCopy} {
-		if err := s.writeDurably(encoded, i*blockSize); err != nil {
-			return err
-		}
+	encoded, first := h.encode(), 1-s.goodCopy
+	if err := s.writeDurably(encoded, first*blockSize); err != nil {
+		return err
+	}
+	if err := s.writeDurably(encoded, s.goodCopy*blockSize); err != nil {
+		s.goodCopy = first
+		return err
 	}
 	s.header = h
 	return nil
 }
 
-// grow makes the file at least size long. It writes zeros, because a sync is
-// quickest when the blocks under a frame are already allocated and written.
-func (s *segment) grow(size int64) error {
-	h := s.header
-	h.Generation++
-	h.Size = max(size, s.Size+min(s.Size, maxGrowth))
-	h.Size = (h.Size + blockSize - 1) / blockSize * blockSize
-	if err := s.writeZeros(s.Size, h.Size); err != nil {
-		return err
+// extend lengthens the file, but leaves the header to the caller. It writes zeros, because
+// a sync is quickest when the blocks under a frame are already allocated and written.
+func (s *segment) extend(length int64) error {
+	err := s.writeZeros(s.Size, s.Size+length)
+	if log.IsNoRoom(err) {
+		if err := s.file.Truncate(s.Size); err != nil {
+			return err
+		}
 	}
-	return s.writeHeader(h)
+	return err
 }
 
-// wipe leaves nothing in the file but its header and zeros. It must have no frame under its present salt.
-func (s *segment) wipe() error {
-	if err := s.file.Truncate(s.Size); err != nil {
+// cut shortens the file to the size in its header, which must be new, and wipes it if that is due.
+func (s *segment) cut() error {
+	if err := s.file.Truncate(s.Size); err != nil || !s.mustWipe {
 		return err
 	}
-	return s.writeZeros(framesOffset, s.Size)
+	if err := s.writeZeros(framesOffset, s.Size); err != nil {
+		return err
+	}
+	s.mustWipe = false
+	return nil
+}
+
+// rewriteLastFrame writes again the only frame that may not be on the disk. A sync
+// alone would not do, as one that has failed leaves its pages marked as clean.
+func (s *segment) rewriteLastFrame() error {
+	if s.lastFrame.Length == 0 {
+		return nil
+	}
+	frame := make([]byte, s.lastFrame.Length)
+	if _, err := s.file.ReadAt(frame, s.lastFrame.Offset); err != nil {
+		return err
+	}
+	return s.writeDurably(frame, s.lastFrame.Offset)
 }
 
 // writeZeros returns once they are durable.
@@ -117,7 +141,7 @@ func (s *segment) writeZeros(from, to int64) error {
 	// One large write would leave large pages in the cache, each slower to sync.
 	zeros := make([]byte, 4*blockSize)
 	for ; to-from > int64(len(zeros)); from += int64(len(zeros)) {
-		if _, err := s.file.WriteAt(zeros, from); err != nil {
+		if err := s.write(zeros, from); err != nil {
 			return err
 		}
 	}
@@ -125,10 +149,28 @@ func (s *segment) writeZeros(from, to int64) error {
 }
 
 func (s *segment) writeDurably(data []byte, offset int64) error {
-	if _, err := s.file.WriteAt(data, offset); err != nil {
+	if err := s.write(data, offset); err != nil {
 		return err
 	}
 	return s.file.Sync()
+}
+
+// write fails with a [log.NoRoomError] only if the file is left without the data.
+// A write that is cut short may have lacked only bytes that were there already.
+func (s *segment) write(data []byte, offset int64) error {
+	_, err := s.file.WriteAt(data, offset)
+	if !volume.IsFull(err) {
+		return err
+	}
+	found := make([]byte, len(data))
+	n, readErr := s.file.ReadAt(found, offset)
+	switch {
+	case readErr != nil && !errors.Is(readErr, io.EOF):
+		return errors.Join(err, readErr)
+	case bytes.Equal(found[:n], data) && len(bytes.Trim(data, "\x00")) > 0: // zeros may be a hole, which still lacks its space
+		return nil
+	}
+	return &log.NoRoomError{Cause: err}
 }
 
 func (s *segment) readFrames() ([]byte, error) {
