@@ -25,6 +25,7 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/etcd"
+	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 	"github.com/logbook/logbook/store/internal/testing/model"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
@@ -141,6 +142,44 @@ func TestImportAndExportOverwriteNothing(t *testing.T) {
 	must(etcd.Import(ctx, plain, dir))
 	_, err = etcd.Import(ctx, plain, dir)
 	assert.ErrorIs(t, err, fs.ErrExist)
+}
+
+func TestAnExportReplacesOrMoves(t *testing.T) {
+	t.Parallel()
+	cluster, ctx, dir := startEtcd(t, 1), t.Context(), t.TempDir()
+	home := etcd.Config{Client: cluster.client(t), Prefix: "/registry/"}
+	onEtcd := encryptedPods(t, generic.UndecoratedStorage, cluster.endpoints()...)
+	for _, name := range []string{"same", "changed", "deleted"} {
+		createPod(t, onEtcd, name, 0)
+	}
+	must(etcd.Import(ctx, home, dir))
+	must(home.Client.Put(ctx, "/registry/of-another-server/a", "kept"))
+	db := must(store.Open(dir))
+	storetest.Cleanup(t, db)
+	served := encryptedPods(t, apistorage.Decorator(db))
+	for _, name := range []string{"changed", "deleted"} {
+		require.NoError(t, served.Delete(ctx, "/pods/ns/"+name, &example.Pod{}, nil, storage.ValidateAllObjectFunc, nil, storage.DeleteOptions{}))
+	}
+	createPod(t, served, "changed", 0)
+	createPod(t, served, "added", 0)
+
+	assert.Equal(t, etcd.ExportReport{Objects: 3, Replaced: 1, Deleted: 1}, must(etcd.ExportWith(ctx, db, home, etcd.ExportOptions{Replace: true})))
+	assert.Equal(t, unversioned(listPods(t, served)), unversioned(listPods(t, onEtcd)))
+	assert.Len(t, must(home.Client.Get(ctx, "/registry/of-another-server/a")).Kvs, 1)
+	assert.Equal(t, etcd.ExportReport{Objects: 3}, must(etcd.ExportWith(ctx, db, home, etcd.ExportOptions{Replace: true})))
+
+	moved := etcd.Config{Client: home.Client, Prefix: "/moved"}
+	replica := cluster.replica(t)
+	replica.create("x")
+	assert.Equal(t, 1, must(etcd.ExportWith(ctx, replica.db, moved, etcd.ExportOptions{KeyPrefix: "/registry"})).Objects)
+	assert.Len(t, must(home.Client.Get(ctx, "/moved/events/ns/x")).Kvs, 1)
+	_, err := etcd.ExportWith(ctx, replica.db, cluster.config(t), etcd.ExportOptions{KeyPrefix: "/registry", Replace: true})
+	assert.ErrorContains(t, err, "holds a Logbook database")
+
+	bound := map[string]catalogue.Description{"/registry/secrets/": {Resource: "secrets", Kind: "Secret"}}
+	require.NoError(t, storetest.Inside(db).CommitBulk(ctx, []mvcc.Op{{Action: mvcc.Put, Key: "/registry/secrets/a", Value: []byte("k8s:enc:aesgcm:v1:key:")}}, bound))
+	_, err = etcd.ExportWith(ctx, db, moved, etcd.ExportOptions{KeyPrefix: "/registry"})
+	assert.ErrorContains(t, err, `would not decrypt as "/moved/secrets/a"`)
 }
 
 func TestABackupIsRestoredIntoEtcd(t *testing.T) {
