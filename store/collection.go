@@ -61,14 +61,21 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 	if resource.Codec == nil {
 		resource.Codec = typed
 	}
+	description := catalogue.Description{
+		Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
+	}
+	if resource.KeyPrefix == "" {
+		resource.KeyPrefix, err = s.Locate(context.Background(), description)
+		if err != nil {
+			return nil, err
+		}
+	}
 	handle, err := s.NewHandle(context.Background(), objects.Layout{
-		Prefix: resource.KeyPrefix,
-		Description: catalogue.Description{
-			Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
-		},
-		Codec:    untypedCodec[T]{resource.Codec, typed.Empty},
-		Decoding: decodingOf(resource.Codec),
-		Indexes:  resource.indexes(),
+		Prefix:      resource.KeyPrefix,
+		Description: description,
+		Codec:       untypedCodec[T]{resource.Codec, typed.Empty},
+		Decoding:    decodingOf(resource.Codec),
+		Indexes:     resource.indexes(),
 	})
 	return &Collection[T]{store: s, handle: handle, resource: resource, group: version.Group}, err
 }

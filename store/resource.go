@@ -56,6 +56,8 @@ type Resource[T codec.Object] struct {
 
 	// KeyPrefix is where the objects are kept, as they would be in etcd. The
 	// default is "/registry/<group>/<name>/", less the group if that is empty.
+	// But if the resource is not there, and an apiserver or an import has put it
+	// elsewhere, the default is that place. A resource at two prefixes is logged.
 	KeyPrefix string
 }
 
@@ -83,10 +85,7 @@ func (r *Resource[T]) complete() (schema.GroupVersion, error) {
 	if r.TTL < 0 {
 		return version, fmt.Errorf("TTL is %v, and must be positive, or 0 for none", r.TTL)
 	}
-	if r.KeyPrefix == "" {
-		r.KeyPrefix = path.Join("/registry", version.Group, r.Name) + "/"
-	}
-	if r.KeyPrefix != path.Clean("/"+r.KeyPrefix)+"/" {
+	if r.KeyPrefix != "" && r.KeyPrefix != path.Clean("/"+r.KeyPrefix)+"/" {
 		return version, fmt.Errorf("KeyPrefix is %q, and must be a clean path with a slash at each end", r.KeyPrefix)
 	}
 	return version, errors.Join(r.completeKind(), r.completeFields())

@@ -144,7 +144,7 @@ func (im *importer) commitCorrections(ctx context.Context) {
 	}
 	err := im.store.Transact(context.WithoutCancel(ctx), func(tx *objects.Tx) error {
 		for _, c := range im.corrections {
-			entry := catalogue.Entry(c.guessed.KeyPrefix, c.defined.description())
+			entry := catalogue.Entry(c.guessed.KeyPrefix, c.defined.description().ServedAt(c.guessed.KeyPrefix))
 			if c.defined.KeyPrefix != c.guessed.KeyPrefix {
 				entry.Value = nil
 			}

@@ -29,6 +29,7 @@ func NewEventArchive(db *store.DB, config series.Config) (*Mirror[*corev1.Event]
 	if config.Key == nil {
 		config.Key = series.KeyWithNote
 	}
+	config.KeyPrefix = cmp.Or(config.KeyPrefix, "/registry/events/") // as series has it: an archive is never led to an apiserver's Events
 	// The mode is checked before series.New, which starts to fold and evict: that must not touch another mirror's Events.
 	stored, err := store.NewCollection(db, store.Resource[*corev1.Event]{APIVersion: "v1", Name: "events", KeyPrefix: config.KeyPrefix})
 	if err != nil {

@@ -168,6 +168,11 @@ func (e *Engine) lastingFailure() error {
 	return e.log.Err()
 }
 
+// Shared reports whether other replicas write to the log too.
+func (e *Engine) Shared() bool {
+	return e.shared != nil
+}
+
 // ReadOnly reports whether all writes are refused.
 func (e *Engine) ReadOnly() bool {
 	return e.config.ReadOnly

@@ -8,6 +8,7 @@ import (
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/base/tasks"
 	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
 
 // The packages above this one take only the view of a store that they need.
@@ -61,6 +62,11 @@ func (s *Store) Records() Records { return s.engine }
 
 // Directory returns the absolute path of the store's files, or "" if it has none.
 func (s *Store) Directory() string { return s.engine.Directory() }
+
+// Locate returns the key prefix of a collection that names none: see [catalogue.Catalogue.Locate].
+func (s *Store) Locate(ctx context.Context, d catalogue.Description) (string, error) {
+	return s.catalogue.Locate(ctx, d)
+}
 
 type engineTasks struct {
 	*tasks.Runner

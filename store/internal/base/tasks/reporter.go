@@ -37,6 +37,11 @@ func (r *Reporter) Error(message string, err error, attributes ...any) {
 	r.log(slog.LevelError, message, append(attributes, "error", err))
 }
 
+// Caution warns of something that is probably a mistake. It is no failure, and is not counted.
+func (r *Reporter) Caution(message string, attributes ...any) {
+	r.log(slog.LevelWarn, message, attributes)
+}
+
 // Info logs something that is no failure, and does not count it.
 func (r *Reporter) Info(message string, attributes ...any) {
 	r.log(slog.LevelInfo, message, attributes)

@@ -35,6 +35,9 @@ type Catalogue struct {
 	// opened is the resources that this process has registered, by prefix. A
 	// read-only database has them nowhere else.
 	opened map[string]*atomic.Pointer[Description]
+	// prefixes has, by plural, every key prefix that a resource may be at. It spares
+	// each registration a scan of all entries, and is nil until first needed.
+	prefixes map[string][]string
 }
 
 // New returns the catalogue that engine stores.
@@ -62,12 +65,25 @@ func (c *Catalogue) Register(ctx context.Context, prefix string, d Description, 
 	if err := c.engine.CatchUp(ctx); err != nil {
 		return nil, err
 	}
+	if authoritative {
+		d = d.ServedAt(prefix)
+	}
+	current, isFirst, err := c.register(ctx, prefix, d, authoritative)
+	if err == nil && isFirst {
+		c.warnOfOtherHomes(ctx, prefix, *current.Load())
+	}
+	return current, err
+}
+
+// register also reports whether this process had not opened the prefix before.
+func (c *Catalogue) register(ctx context.Context, prefix string, d Description, authoritative bool) (_ *atomic.Pointer[Description], isFirst bool, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	isFirst = c.opened[prefix] == nil
 	for {
 		current, err := c.tryRegister(ctx, prefix, d, authoritative)
 		if !errors.Is(err, mvcc.ErrConflict) { // with another replica
-			return current, err
+			return current, isFirst, err
 		}
 	}
 }
@@ -93,6 +109,7 @@ func (c *Catalogue) tryRegister(ctx context.Context, prefix string, d Descriptio
 	}
 
 	if !c.engine.ReadOnly() {
+		c.notePrefix(prefix, d)
 		// Even a full database must open its collections, or nothing could be deleted.
 		txn := mvcc.Txn{Meta: []mvcc.MetaOp{{Expect: entry, Value: Entry(prefix, d).Value}}, IgnoreSizeLimit: true}
 		if _, err := c.engine.Commit(ctx, txn); err != nil {
@@ -121,7 +138,8 @@ func (c *Catalogue) CommitWith(ctx context.Context, txn mvcc.Txn, added map[stri
 			return fmt.Errorf("the key prefixes %q and %q overlap", previous, prefix)
 		}
 		previous = prefix
-		txn.Meta = append(txn.Meta, mvcc.MetaOp{Expect: entry, Value: Entry(prefix, added[prefix]).Value})
+		c.notePrefix(prefix, added[prefix])
+		txn.Meta = append(txn.Meta, mvcc.MetaOp{Expect: entry, Value: Entry(prefix, added[prefix].ServedAt(prefix)).Value})
 	}
 	_, err := c.engine.Commit(ctx, txn)
 	return err

@@ -11,6 +11,8 @@ type Description struct {
 	Kind       string `json:"kind"`
 	Namespaced bool   `json:"namespaced"`
 	Encrypted  bool   `json:"encrypted,omitempty"`
+	// ServerPrefix says that an apiserver, or an import for one, chose a key prefix that is not the default.
+	ServerPrefix bool `json:"serverPrefix,omitempty"`
 }
 
 func (d Description) String() string {
@@ -18,6 +20,10 @@ func (d Description) String() string {
 		return fmt.Sprintf("namespaced objects of kind %q", d.Kind)
 	}
 	return fmt.Sprintf("cluster-scoped objects of kind %q", d.Kind)
+}
+
+func (d Description) sameResource(other Description) bool {
+	return d.Group == other.Group && d.Kind == other.Kind && d.Resource == other.Resource
 }
 
 func (d Description) sameKindAndScope(other Description) bool {
