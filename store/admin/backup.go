@@ -34,6 +34,14 @@ func (s *server) sendImage(ctx context.Context, send func(response) error) error
 	})
 }
 
+// historyFillsTheRoom reports whether writes are waiting, or about to, for history to be freed.
+// Compaction keeps it to three quarters of the room, unless a backup holds that up.
+func (s *server) historyFillsTheRoom() bool {
+	stats := s.db.Stats()
+	room := s.inside.Space().SizeLimit - stats.LiveBytes
+	return stats.HistoryBytes > max(room-room/16, 0)
+}
+
 // Backup is [store.DB.Backup]. This process writes dir, so the program need not be able
 // to. It returns the version of the copy, and the number of live objects in it.
 func (c *Client) Backup(ctx context.Context, dir string) (version rv.Version, objects int64, _ error) {

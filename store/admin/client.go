@@ -45,3 +45,9 @@ func (c *Client) Compact(ctx context.Context, resourceVersion string) error {
 	_, err := c.remote.call(ctx, request{Method: methodCompact, Version: resourceVersion})
 	return err
 }
+
+// Shrink is [store.DB.Shrink].
+func (c *Client) Shrink(ctx context.Context) error {
+	_, err := c.remote.call(ctx, request{Method: methodShrink})
+	return err
+}

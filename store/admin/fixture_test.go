@@ -35,11 +35,11 @@ type fixture struct {
 	client     *Client
 }
 
-func start(tb testing.TB, dir string, limits limits) *fixture {
+func start(tb testing.TB, dir string, limits limits, options ...store.Option) *fixture {
 	tb.Helper()
-	f := &fixture{dir: dir, db: must(store.Open(dir, store.WithLogger(slog.New(slog.DiscardHandler))))}
+	f := &fixture{dir: dir, db: must(store.Open(dir, append(options, store.WithLogger(slog.New(slog.DiscardHandler)))...))}
 	storetest.Cleanup(tb, f.db)
-	require.NoError(tb, serve(f.db, limits))
+	require.NoError(tb, serve(f.db, limits, listen))
 	f.configMaps = must(store.NewCollection(f.db, store.Resource[*corev1.ConfigMap]{APIVersion: "v1", Name: "configmaps"}))
 	f.client = must(Dial(tb.Context(), dir))
 	return f

@@ -44,6 +44,8 @@ func (s *server) handle(ctx context.Context, req request, send func(response) er
 		s.inside.NoteBackup(s.inside.Tasks().Now())
 	case methodCompact:
 		err = s.db.Compact(ctx, req.Version)
+	case methodShrink:
+		err = s.db.Shrink(ctx)
 	default:
 		err = apierrors.NewBadRequest(fmt.Sprintf("the program that has the database open is of a release that cannot %.64q", req.Method))
 	}

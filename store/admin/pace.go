@@ -12,6 +12,8 @@ type pacedWriter struct {
 	conn net.Conn
 	limits
 	credit time.Duration
+	// holdsUpWrites, if set, says when the client earns nothing, however fast it is.
+	holdsUpWrites func() bool
 }
 
 func (w *pacedWriter) Write(data []byte) (written int, _ error) {
@@ -27,8 +29,11 @@ func (w *pacedWriter) Write(data []byte) (written int, _ error) {
 			w.credit = 0
 			return written, err
 		}
-		earned := time.Duration(n) * time.Second / time.Duration(w.bytesPerSecond)
-		w.credit = min(time.Until(deadline)+earned, w.patience)
+		w.credit = time.Until(deadline)
+		if w.holdsUpWrites == nil || !w.holdsUpWrites() {
+			earned := time.Duration(n) * time.Second / time.Duration(w.bytesPerSecond)
+			w.credit = min(w.credit+earned, w.patience)
+		}
 	}
 	return written, nil
 }

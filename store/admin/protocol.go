@@ -25,6 +25,7 @@ const (
 	methodBackup       method = "backup" // the only one with several responses
 	methodBackedUp     method = "backed-up"
 	methodCompact      method = "compact"
+	methodShrink       method = "shrink"
 )
 
 // request has the arguments of every method. gob leaves out those that are zero.

@@ -16,6 +16,7 @@ import (
 	"github.com/logbook/logbook/store/internal/addon/access"
 	"github.com/logbook/logbook/store/internal/addon/source"
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/log/disk/volume"
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
@@ -38,17 +39,21 @@ func defaultLimits() limits {
 //
 // db must be from [store.Open], and not read-only: the command can read a database
 // on etcd, or beside another reader, by itself. A second call does nothing.
+//
+// A full disk is no error: that is logged, and the socket is made once there is room.
 func Serve(db *store.DB) error {
-	if err := serve(db, defaultLimits()); err != nil {
+	if err := serve(db, defaultLimits(), listen); err != nil {
 		return fmt.Errorf("the admin socket: %w", err)
 	}
 	return nil
 }
 
-// starting keeps two calls for one DB from replacing each other's socket.
-var starting sync.Mutex
+type listenFunc func(dir string) (net.Listener, error)
 
-func serve(db *store.DB, limits limits) error {
+// retryDelay is for a lack of disk space or of file descriptors.
+const retryDelay = time.Second
+
+func serve(db *store.DB, limits limits, listen listenFunc) error {
 	inside, err := access.Store(db)
 	if err != nil {
 		return err
@@ -60,10 +65,8 @@ func serve(db *store.DB, limits limits) error {
 	if inside.Directory() == "" || inside.Tasks().ReadOnly() {
 		return errors.New("it needs a DB that is open for writing in a directory, not one that is read-only, in memory or on etcd")
 	}
-	s := &server{limits: limits, db: db, inside: inside, source: local, session: rand.Text()}
+	s := &server{limits: limits, listen: listen, db: db, inside: inside, source: local, session: rand.Text()}
 
-	starting.Lock()
-	defer starting.Unlock()
 	// The socket is made within the task, so only while the DB has the directory's lock.
 	listening := make(chan error, 1)
 	_, err = inside.Tasks().Go(context.Background(), func(ctx context.Context) { s.run(ctx, listening) })
@@ -75,6 +78,7 @@ func serve(db *store.DB, limits limits) error {
 
 type server struct {
 	limits
+	listen  listenFunc
 	db      *store.DB
 	inside  *objects.Store
 	source  source.Source
@@ -82,23 +86,52 @@ type server struct {
 }
 
 func (s *server) run(ctx context.Context, listening chan<- error) {
-	dir := s.inside.Directory()
-	if conn, err := dial(ctx, dir); err == nil { // the lock is the DB's, so the socket is too
-		listening <- conn.Close()
-		return
+	listener, err := s.takeSocket(ctx)
+	if volume.IsFull(err) {
+		s.inside.Tasks().Reporter().Warn("the admin socket will be made once the disk has room", err)
+		listening <- nil
+		for err != nil && pause(ctx) {
+			listener, err = s.takeSocket(ctx)
+		}
+	} else {
+		listening <- err
 	}
-	listener, err := listen(dir)
-	listening <- err
-	if err != nil {
+	if listener == nil {
 		return
 	}
 	var running sync.WaitGroup
 	running.Go(func() { s.accept(ctx, listener, &running) })
 	<-ctx.Done()
-	err = errors.Join(listener.Close(), removeSocket(socketIn(dir)))
+	err = errors.Join(listener.Close(), removeSocket(socketIn(s.inside.Directory())))
 	running.Wait()
 	if err != nil {
 		s.inside.Tasks().Reporter().Warn("the admin socket could not be removed", err)
+	}
+}
+
+// taking keeps two calls for one DB from replacing each other's socket.
+var taking sync.Mutex
+
+// takeSocket returns no listener if an earlier call of Serve has the socket.
+func (s *server) takeSocket(ctx context.Context) (net.Listener, error) {
+	taking.Lock()
+	defer taking.Unlock()
+	switch conn, err := dial(ctx, s.inside.Directory()); {
+	case err == nil: // the lock is the DB's, so the socket is too
+		return nil, conn.Close()
+	case ctx.Err() != nil:
+		return nil, errs.Closed()
+	}
+	return s.listen(s.inside.Directory())
+}
+
+// pause waits before another attempt, and reports whether to make one.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryDelay):
+		return true
 	}
 }
 
@@ -117,10 +150,7 @@ func (s *server) accept(ctx context.Context, listener net.Listener, running *syn
 		<-slots
 		if ctx.Err() == nil { // the process may be out of file descriptors for a while
 			s.inside.Tasks().Reporter().Warn("the admin socket could not accept a client", err)
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
+			pause(ctx)
 		}
 	}
 }
@@ -136,8 +166,12 @@ func (s *server) answer(ctx context.Context, conn net.Conn) {
 		_ = conn.Close()
 	})
 
-	out := gob.NewEncoder(&pacedWriter{conn: conn, limits: s.limits, credit: s.patience})
 	req, err := s.readRequest(conn)
+	paced := &pacedWriter{conn: conn, limits: s.limits, credit: s.patience}
+	if req.Method == methodBackup {
+		paced.holdsUpWrites = s.historyFillsTheRoom
+	}
+	out := gob.NewEncoder(paced)
 	if err == nil {
 		watchers.Go(func() {
 			_, _ = conn.Read(make([]byte, 1)) // a client sends nothing more

@@ -5,11 +5,14 @@ import (
 	"encoding/gob"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -89,6 +92,30 @@ func TestALongPathAndAStaleSocket(t *testing.T) {
 	}
 }
 
+func TestTheSocketIsMadeOnceAFullDiskHasRoom(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a full disk gives another error")
+	}
+	dir := t.TempDir()
+	db := must(store.Open(dir, store.WithLogger(slog.New(slog.DiscardHandler))))
+	defer db.Close()
+	var hasRoom atomic.Bool
+	require.NoError(t, serve(db, defaultLimits(), func(dir string) (net.Listener, error) {
+		if !hasRoom.Load() {
+			return nil, os.NewSyscallError("bind", syscall.ENOSPC)
+		}
+		return listen(dir)
+	}))
+	assert.EqualValues(t, 1, db.Stats().BackgroundFailures)
+	assert.NoFileExists(t, socketIn(dir))
+
+	hasRoom.Store(true)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := Dial(t.Context(), dir)
+		assert.NoError(c, err)
+	}, time.Minute, 10*time.Millisecond)
+}
+
 func TestAnotherFileIsNotReplaced(t *testing.T) {
 	dir := t.TempDir()
 	db := must(store.Open(dir))
@@ -158,6 +185,30 @@ func TestAStalledClientHoldsNothingUpForLong(t *testing.T) {
 	writeAndCompact("8")
 	_, err := collect((&receivedImage{answer: stalled}).records)
 	assert.ErrorContains(t, err, "gave up on a client this slow")
+}
+
+func TestABackupThatKeepsThePaceGivesWayToWrites(t *testing.T) {
+	const objects, size = 100, 100_000
+	ctx, limits := t.Context(), defaultLimits()
+	limits.bytesPerSecond, limits.patience = 1, time.Second
+	f := start(t, t.TempDir(), limits, store.WithSizeLimit(objects*size*5/4))
+	f.fill(t, objects, size)
+	slow := must(f.client.remote.send(ctx, request{Method: methodBackup}))
+	defer slow.close()
+	must(slow.next())
+
+	read := make(chan error)
+	go func() {
+		var last error
+		for _, last = range (&receivedImage{answer: slow}).records {
+			time.Sleep(limits.patience / 25) // which is the client's slowness
+		}
+		read <- last
+	}()
+	for i := range objects / 2 { // twice what fits without compaction
+		must(f.configMaps.Update(ctx, configMap("0", size+1+i)))
+	}
+	assert.ErrorContains(t, <-read, "gave up on a client this slow")
 }
 
 func TestADeadClientHoldsNothingUp(t *testing.T) {
