@@ -16,7 +16,7 @@
 // made. Package admin gives one of a database that another process has open.
 //
 // [Import] stores what [Read] finds in kubectl's files, all or nothing, and
-// [Export] writes such a file.
+// [ImportNew] makes a database of it. [Export] writes such a file.
 //
 // Each object comes in the API version that it is stored in, so the versions of
 // a resource may be mixed. Only CustomResourceDefinitions are converted, to v1.
