@@ -39,6 +39,8 @@ func (c *console) check(ctx context.Context, dir string) error {
 		if report.Skipped > 0 {
 			c.say("Skipped %d that only their writer can read: encrypted, or in its own protobuf or format.", report.Skipped)
 		}
-		return c.noteUncatalogued(ctx, db)
+		inventory, err := dynamic.ViewOf(db).Inventory(ctx)
+		c.noteUncatalogued(inventory)
+		return err
 	})
 }

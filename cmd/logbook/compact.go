@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/admin"
+	"github.com/logbook/logbook/store/dynamic"
 )
 
 func compactCommand(c *console) *cobra.Command {
@@ -34,18 +36,25 @@ The space is reused, but the files stay as large until "logbook shrink".`,
 }
 
 func (c *console) compact(ctx context.Context, dir, to string) error {
-	if err := c.read(dir, func(*store.DB) error { return ctx.Err() }); err != nil { // opening to write would create a missing database
+	inUse := func(running *admin.Client) error { return c.compactWith(ctx, running.View, running.Compact, to) }
+	return whetherOrNotInUse(ctx, dir, inUse, func() error {
+		return c.write(dir, func(db *store.DB) error { return c.compactWith(ctx, dynamic.ViewOf(db), db.Compact, to) }, store.WithClock(stoppedClock{}))
+	})
+}
+
+func (c *console) compactWith(ctx context.Context, v dynamic.View, compact func(context.Context, string) error, to string) error {
+	before, err := v.Stats(ctx)
+	if err != nil {
 		return err
 	}
-	return c.write(dir, func(db *store.DB) error {
-		before := db.Stats()
-		if err := c.during("Compacting", func() error { return db.Compact(ctx, cmp.Or(to, before.Revision.String())) }); err != nil {
-			return err
-		}
-		after := db.Stats()
-		c.say("Freed %s of history. The database keeps versions %v to %v.", sizeText(before.HistoryBytes-after.HistoryBytes), after.Floor, after.Revision)
-		return nil
-	}, store.WithClock(stoppedClock{}))
+	if err := c.during("Compacting", func() error { return compact(ctx, cmp.Or(to, before.Revision.String())) }); err != nil {
+		return err
+	}
+	after, err := v.Stats(ctx)
+	if err == nil { // writes meanwhile have made new history, so this may understate it
+		c.say("Freed %s of history. The database keeps versions %v to %v.", sizeText(max(before.HistoryBytes-after.HistoryBytes, 0)), after.Floor, after.Revision)
+	}
+	return err
 }
 
 // stoppedClock keeps every TTL from running out. It suits only work that stores no time.

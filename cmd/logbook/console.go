@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 )
 
@@ -21,10 +20,11 @@ type console struct {
 	errOut io.Writer
 
 	warnOfInvalidText sync.Once
+	warned            map[string]bool
 }
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
-	return &console{in: stdin, out: bufio.NewWriter(stdout), errOut: stderr}
+	return &console{in: stdin, out: bufio.NewWriter(stdout), errOut: stderr, warned: map[string]bool{}}
 }
 
 // say prints a line of the result.
@@ -55,21 +55,12 @@ func (c *console) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(c, nil))
 }
 
-// table prints rows in aligned columns. If there are none it prints no heading either.
-func (c *console) table(heading []string, rows [][]string) {
-	if len(rows) == 0 {
-		return
+// warnOnce is for what each of several library calls may find.
+func (c *console) warnOnce(message string) {
+	if !c.warned[message] {
+		c.warned[message] = true
+		c.note("Warning: %s.", message)
 	}
-	const gap = 3
-	w := tabwriter.NewWriter(c.out, 0, 0, gap, ' ', 0)
-	for _, row := range append([][]string{heading}, rows...) {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = printable(cell)
-		}
-		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
-	_ = w.Flush()
 }
 
 func timeText(t time.Time) string {

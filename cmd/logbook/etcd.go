@@ -26,7 +26,11 @@ type cluster struct {
 	timeout         time.Duration
 }
 
-const etcdFlags = "etcd-"
+const (
+	etcdFlags = "etcd-"
+	// The default prefixes on etcd: of a Logbook database, and of an apiserver's plain keys.
+	logbookPrefix, apiserverPrefix = "/logbook/", "/registry/"
+)
 
 func (e *cluster) addFlags(cmd *cobra.Command, prefix string) {
 	flags := cmd.Flags()
@@ -45,16 +49,8 @@ func (e *cluster) chosen() bool {
 
 // arguments is for a subcommand whose form on etcd takes one directory, and of its own flags only those named.
 func (e *cluster) arguments(otherwise cobra.PositionalArgs, shared ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) (err error) {
-		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			switch isEtcdFlag := strings.HasPrefix(flag.Name, etcdFlags); {
-			case isEtcdFlag && !e.chosen():
-				err = fmt.Errorf("--%s needs a URL in --etcd-servers", flag.Name)
-			case !isEtcdFlag && e.chosen() && !slices.Contains(shared, flag.Name):
-				err = fmt.Errorf("--%s does not go with --etcd-servers", flag.Name)
-			}
-		})
-		switch {
+	return func(cmd *cobra.Command, args []string) error {
+		switch err := e.checkFlags(cmd, func(name string) bool { return slices.Contains(shared, name) }); {
 		case err != nil:
 			return err
 		case !e.chosen():
@@ -64,6 +60,18 @@ func (e *cluster) arguments(otherwise cobra.PositionalArgs, shared ...string) co
 		}
 		return nil
 	}
+}
+
+func (e *cluster) checkFlags(cmd *cobra.Command, goesWithEtcd func(flagName string) bool) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		switch isEtcdFlag := strings.HasPrefix(flag.Name, etcdFlags); {
+		case isEtcdFlag && !e.chosen():
+			err = fmt.Errorf("--%s needs a URL in --etcd-servers", flag.Name)
+		case !isEtcdFlag && e.chosen() && !goesWithEtcd(flag.Name):
+			err = fmt.Errorf("--%s does not go with --etcd-servers", flag.Name)
+		}
+	})
+	return err
 }
 
 func (e *cluster) connect(use func(etcd.Config) error) (err error) {

@@ -10,12 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
 )
 
 type eventsOptions struct {
 	*console
+	input        input
 	namespaces   namespaces
 	about        string
 	owned        bool
@@ -37,21 +37,24 @@ func eventsCommand(c *console) *cobra.Command {
 -o wide adds the first time, the object's UID and the reporter. -o html prints a
 web page with a lane for each object, which has its changes too and needs no network.`,
 		Example: `  logbook events ./data -A
+  logbook events ./data -A --types Warning -w
   logbook events ./data -n prod --for pod/web-0 -o wide
   logbook events ./data -A --types Warning --since 2h --summary --limit 20
   logbook events ./data -n prod --for deploy/web --owned --since 12h -o html > web.html`,
-		Args: arguments(1, 1),
+		Args: o.input.arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(); err != nil {
 				return err
 			}
-			err := c.read(args[0], func(db *store.DB) error { return o.show(cmd.Context(), db) })
+			err := c.view(cmd.Context(), &o.input, args, func(v dynamic.View) error { return o.show(cmd.Context(), v) })
 			if apierrors.IsBadRequest(err) {
 				return usageError{err}
 			}
 			return err
 		},
 	}
+	o.input.addFlags(cmd)
+	o.input.addWatchFlag(cmd)
 	o.namespaces.addFlags(cmd, metav1.NamespaceDefault)
 	o.format.addFlag(cmd, asWide, asHTML)
 	flags := cmd.Flags()
@@ -76,6 +79,8 @@ func (o *eventsOptions) check() error {
 		return usagef("--until is before --since")
 	case o.summary && o.format == asHTML:
 		return usagef("--summary does not go with -o html")
+	case o.input.watch && (o.summary || o.format == asHTML || !o.until.IsZero()):
+		return usagef("-w does not go with --summary, --until or -o html")
 	}
 	return nil
 }
@@ -87,25 +92,51 @@ func (o *eventsOptions) query() dynamic.EventQuery {
 	}
 }
 
-func (o *eventsOptions) show(ctx context.Context, db *store.DB) error {
+func (o *eventsOptions) show(ctx context.Context, v dynamic.View) error {
 	switch {
 	case o.format == asHTML:
-		return o.during("Reading", func() error { return dynamic.WriteEventsHTML(ctx, db, o.out, o.query()) })
+		return o.during("Reading", func() error { return v.WriteEventsHTML(ctx, o.out, o.query()) })
 	case o.summary:
-		return o.showSummary(ctx, db)
+		return o.showSummary(ctx, v)
+	case o.input.watch:
+		return o.watch(ctx, v)
 	}
-	events, err := o.readEvents(ctx, db, o.query())
+	events, err := o.readEvents(ctx, v, o.query())
 	if err != nil {
 		return err
 	}
 	return printRows(o, events, eventColumns)
 }
 
-func (o *eventsOptions) showSummary(ctx context.Context, db *store.DB) error {
+func (o *eventsOptions) watch(ctx context.Context, v dynamic.View) (err error) {
+	q := o.query()
+	q.At, err = o.input.pinVersion(ctx, v, "")
+	if err != nil {
+		return err
+	}
+	events, err := o.readEvents(ctx, v, q)
+	if err != nil {
+		return err
+	}
+	show := func(e *corev1.Event) error { return o.printInStream(o.format, e) }
+	if o.printsTable() {
+		table := &columnTable[*corev1.Event]{options: o, columns: eventColumns}
+		table.print(events...)
+		show = func(e *corev1.Event) error {
+			table.print(e)
+			return nil
+		}
+	} else if err := forEach(withoutErrors(events), show); err != nil {
+		return err
+	}
+	return follow(o.console, v.FollowEvents(ctx, q, q.At), show)
+}
+
+func (o *eventsOptions) showSummary(ctx context.Context, v dynamic.View) error {
 	q := o.query()
 	limit := q.Limit
 	q.Limit = 0 // or the counts would leave out the older Events
-	events, err := o.readEvents(ctx, db, q)
+	events, err := o.readEvents(ctx, v, q)
 	if err != nil {
 		return err
 	}
@@ -116,7 +147,7 @@ func (o *eventsOptions) showSummary(ctx context.Context, db *store.DB) error {
 	return printRows(o, summaries, summaryColumns)
 }
 
-func (o *eventsOptions) readEvents(ctx context.Context, db *store.DB, q dynamic.EventQuery) ([]*corev1.Event, error) {
+func (o *eventsOptions) readEvents(ctx context.Context, v dynamic.View, q dynamic.EventQuery) ([]*corev1.Event, error) {
 	defer o.startProgress("Reading").stop()
-	return dynamic.Events(ctx, db, q)
+	return v.Events(ctx, q)
 }

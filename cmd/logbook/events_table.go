@@ -77,25 +77,44 @@ func orNone(text string) string {
 
 // printRows prints items in the chosen format.
 func printRows[T any](o *eventsOptions, items []T, columns []column[T]) error {
-	if o.format != asText && o.format != asWide {
+	if !o.printsTable() {
 		return printList(o.console, o.format, withoutErrors(items))
 	}
+	(&columnTable[T]{options: o, columns: columns}).print(items...)
+	return nil
+}
+
+func (o *eventsOptions) printsTable() bool {
+	return o.format == asText || o.format == asWide
+}
+
+// columnTable chooses its columns by the first items that it prints.
+type columnTable[T any] struct {
+	options *eventsOptions
+	columns []column[T]
+	table   *table
+}
+
+func (t *columnTable[T]) print(items ...T) {
 	if len(items) == 0 {
-		o.noteNone("Events", o.namespaces.chosen())
+		t.options.noteNone("Events", t.options.namespaces.chosen())
+		return
 	}
-	var heading []string
-	rows := make([][]string, len(items))
-	for _, c := range columns {
-		if !c.isShown(o, items) {
-			continue
+	if t.table == nil {
+		t.columns = slices.DeleteFunc(slices.Clone(t.columns), func(c column[T]) bool { return !c.isShown(t.options, items) })
+		var heading []string
+		for _, c := range t.columns {
+			heading = append(heading, c.heading)
 		}
-		heading = append(heading, c.heading)
-		for i, item := range items {
+		t.table = t.options.newTable(heading...)
+	}
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		for _, c := range t.columns {
 			rows[i] = append(rows[i], c.cell(item))
 		}
 	}
-	o.table(heading, rows)
-	return nil
+	t.table.print(rows...)
 }
 
 func (c column[T]) isShown(o *eventsOptions, items []T) bool {

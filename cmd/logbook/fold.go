@@ -17,8 +17,9 @@ import (
 
 type foldOptions struct {
 	*console
-	expiry expiry
-	ttl    time.Duration
+	expiry    expiry
+	ttl       time.Duration
+	keyPrefix string
 }
 
 func foldCommand(c *console) *cobra.Command {
@@ -35,6 +36,7 @@ If your program has its own rule for what is one series, leave folding to it.`,
 	}
 	f.expiry.addFlag(cmd)
 	cmd.Flags().DurationVar(&f.ttl, "ttl", 0, "how long a merged Event lasts from now (default the longest TTL of those stored)")
+	cmd.Flags().StringVar(&f.keyPrefix, "key-prefix", "", "the `prefix` that the Events are under, if the database has them in several places")
 	return cmd
 }
 
@@ -44,7 +46,9 @@ func (f *foldOptions) fold(ctx context.Context, dir string) error {
 	}
 	config := series.Config{Key: series.KeyWithNote, Budget: math.MaxInt64} // a budget that evicts nothing
 	err := f.read(dir, func(db *store.DB) error {
-		r, err := findEvents(ctx, db)
+		v := dynamic.ViewOf(db)
+		v.KeyPrefix, v.Warn = f.keyPrefix, f.warnOnce
+		r, err := findEvents(ctx, v)
 		if err != nil {
 			return err
 		}
@@ -72,8 +76,8 @@ func (f *foldOptions) fold(ctx context.Context, dir string) error {
 }
 
 // findEvents returns the resource that package series can open.
-func findEvents(ctx context.Context, db *store.DB) (dynamic.Resource, error) {
-	switch r, err := dynamic.Find(ctx, db, "events"); {
+func findEvents(ctx context.Context, v dynamic.View) (dynamic.Resource, error) {
+	switch r, err := v.Find(ctx, "events"); {
 	case err != nil:
 		return r, err
 	case r.Encrypted:

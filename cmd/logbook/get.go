@@ -4,23 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
 )
 
 type getOptions struct {
 	*console
-	selection selection
-	at        string
-	format    format
+	input       input
+	selection   selection
+	at          string
+	format      format
+	watchEvents bool
 }
 
 func getCommand(c *console) *cobra.Command {
@@ -32,36 +33,47 @@ func getCommand(c *console) *cobra.Command {
 would to kubectl; "logbook stats DIR" lists them.`,
 		Example: `  logbook get ./data pods -A -l app=web
   logbook get ./data pods -n prod --field-selector status.phase!=Running
-  logbook get ./data deploy/web -n prod --at 1200 -o yaml`,
-		Args: arguments(2, 3),
+  logbook get ./data deploy/web -n prod --at 1200 -o yaml
+  logbook get ./data pods -A -w --output-watch-events`,
+		Args: g.input.arguments(2, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.read(args[0], func(db *store.DB) error { return g.get(cmd.Context(), db, args[1:]) })
+			if g.watchEvents && (!g.input.watch || g.format == asNames) {
+				return usagef("--output-watch-events needs -w, and does not go with -o name")
+			}
+			return c.view(cmd.Context(), &g.input, args, func(v dynamic.View) error { return g.get(cmd.Context(), v, g.input.afterDir(args)) })
 		},
 	}
+	g.input.addFlags(cmd)
+	g.input.addWatchFlag(cmd)
 	g.selection.addFlags(cmd, metav1.NamespaceDefault)
 	g.format.addFlag(cmd, asNames)
 	cmd.Flags().StringVar(&g.at, "at", "", "show the database as it was at this `version`")
+	cmd.Flags().BoolVar(&g.watchEvents, "output-watch-events", false, "with -w, say whether each object was added, modified or deleted")
 	return cmd
 }
 
-func (g *getOptions) get(ctx context.Context, db *store.DB, args []string) error {
+func (g *getOptions) get(ctx context.Context, v dynamic.View, args []string) error {
 	q := g.selection.query(args)
 	q.At = g.at
-	shape, err := shapeOf(ctx, db, q.Resources)
+	shape, err := shapeOf(ctx, v, q.Resources)
 	if err != nil {
 		return err
 	}
 	if !shape.namespaced {
 		q.Namespace = ""
 	}
-	objects := dynamic.Objects(ctx, db, q)
+	table := g.newObjectTable(q, shape)
+	if g.input.watch {
+		return g.watch(ctx, v, q, table)
+	}
+	objects := v.Objects(ctx, q)
 	if q.Name != "" {
 		objects = atLeastOne(objects, notFound(q))
 	}
 
 	switch isOneObject := q.Name != "" && !shape.several && (q.Namespace != "" || !shape.namespaced); {
 	case g.format == asText:
-		return g.printTable(objects, q, shape)
+		return table.list(objects)
 	case g.format == asNames:
 		return forEach(objects, func(obj *unstructured.Unstructured) error {
 			g.say("%s", qualifiedName(obj))
@@ -73,30 +85,36 @@ func (g *getOptions) get(ctx context.Context, db *store.DB, args []string) error
 	return printList(g.console, g.format, objectMaps(objects))
 }
 
-func (g *getOptions) printTable(objects iter.Seq2[*unstructured.Unstructured, error], q dynamic.Query, shape resourceShape) error {
-	showNamespace := shape.namespaced && q.Namespace == ""
-	shown := func(cells ...string) []string {
-		if showNamespace {
-			return cells
-		}
-		return cells[1:]
+// watch prints the objects and then each change, all as separate documents, as kubectl does.
+func (g *getOptions) watch(ctx context.Context, v dynamic.View, q dynamic.Query, table objectTable) (err error) {
+	q.At, err = g.input.pinVersion(ctx, v, q.At)
+	if err != nil {
+		return err
 	}
-	var rows [][]string
-	progress := g.startProgress("Reading")
-	err := forEach(counting(objects, progress), func(obj *unstructured.Unstructured) error {
-		name := obj.GetName()
-		if shape.several {
-			name = qualifiedName(obj)
+	show := func(change dynamic.Change) error {
+		switch {
+		case g.format == asText:
+			table.print(table.row(change.Type, change.Object))
+		case g.format == asNames:
+			g.say("%s", qualifiedName(change.Object))
+		case g.watchEvents:
+			return g.printWatchEvent(g.format, change)
+		default:
+			return g.printInStream(g.format, change.Object.Object)
 		}
-		rows = append(rows, shown(obj.GetNamespace(), name, obj.GetResourceVersion(), timeText(obj.GetCreationTimestamp().Time)))
 		return nil
-	})
-	progress.stop()
-	g.table(shown("NAMESPACE", "NAME", "VERSION", "CREATED"), rows)
-	if err == nil && len(rows) == 0 {
-		g.noteNone("objects", q.Namespace)
 	}
-	return err
+	if g.format == asText {
+		err = table.list(v.Objects(ctx, q))
+	} else {
+		err = forEach(v.Objects(ctx, q), func(obj *unstructured.Unstructured) error {
+			return show(dynamic.Change{Type: watch.Added, Object: obj})
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return follow(g.console, v.Watch(ctx, q, q.At), show)
 }
 
 // resourceShape is what the form of the output depends on.
@@ -105,10 +123,10 @@ type resourceShape struct {
 	several    bool
 }
 
-func shapeOf(ctx context.Context, db *store.DB, names []string) (resourceShape, error) {
+func shapeOf(ctx context.Context, v dynamic.View, names []string) (resourceShape, error) {
 	shape := resourceShape{several: len(names) > 1}
 	for _, name := range names {
-		switch r, err := dynamic.Find(ctx, db, name); {
+		switch r, err := v.Find(ctx, name); {
 		case apierrors.IsNotFound(err): // a category, or a mistake that the query will report
 			shape = resourceShape{namespaced: true, several: true}
 		case err != nil:

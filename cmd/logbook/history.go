@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/yaml"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
 )
 
 type historyOptions struct {
 	*console
+	input         input
 	namespace     string
 	managedFields bool
 	format        format
@@ -34,27 +34,28 @@ func historyCommand(c *console) *cobra.Command {
 diff. It works for a deleted object too. With -o each version is a watch event.`,
 		Example: `  logbook history ./data deployment web -n prod
   logbook history ./data node/worker-1 -o json`,
-		Args: arguments(2, 3),
+		Args: h.input.arguments(2, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			resource, name := resourceAndName(args[1:])
+			resource, name := resourceAndName(h.input.afterDir(args))
 			if name == "" {
 				return usagef("usage: %s", cmd.UseLine())
 			}
-			return c.read(args[0], func(db *store.DB) error { return h.show(cmd.Context(), db, resource, name) })
+			return c.view(cmd.Context(), &h.input, args, func(v dynamic.View) error { return h.show(cmd.Context(), v, resource, name) })
 		},
 	}
+	h.input.addFlags(cmd)
 	h.format.addFlag(cmd)
 	cmd.Flags().StringVarP(&h.namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace")
 	cmd.Flags().BoolVar(&h.managedFields, "show-managed-fields", false, "keep metadata.managedFields in the diffs")
 	return cmd
 }
 
-func (h *historyOptions) show(ctx context.Context, db *store.DB, resource, name string) error {
-	r, err := dynamic.Find(ctx, db, resource)
+func (h *historyOptions) show(ctx context.Context, v dynamic.View, resource, name string) error {
+	r, err := v.Find(ctx, resource)
 	if err != nil {
 		return err
 	}
-	err = h.print(dynamic.History(ctx, db, resource, h.namespace, name))
+	err = h.print(v.History(ctx, resource, h.namespace, name))
 	if apierrors.IsNotFound(err) && !r.ClusterScoped {
 		return fmt.Errorf("%w in the namespace %s", err, h.namespace)
 	}

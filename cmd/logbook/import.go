@@ -9,7 +9,6 @@ import (
 	"iter"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
 	"github.com/logbook/logbook/store/etcd"
@@ -54,6 +54,7 @@ they are, with their versions and TTLs. DIR must then be new or empty.`,
   logbook import ./data -R ./must-gather
   logbook import ./data pods.jsonl --kind Pod
   logbook import ./data watched.json --replace --keep-deleted
+  logbook import ./data flunders.yaml --key-prefix /registry/wardle.example.com
   logbook import ./data --etcd-servers http://127.0.0.1:2379`,
 		Args: im.from.arguments(arguments(2, math.MaxInt)),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -63,7 +64,7 @@ they are, with their versions and TTLs. DIR must then be new or empty.`,
 			return im.importFiles(cmd.Context(), args[0], args[1:])
 		},
 	}
-	im.from.addFlags(cmd, "/registry/")
+	im.from.addFlags(cmd, apiserverPrefix)
 	im.expiry.addFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&im.options.Namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace of the objects that have none")
@@ -71,6 +72,7 @@ they are, with their versions and TTLs. DIR must then be new or empty.`,
 	flags.StringVar(&im.kind, "kind", "", "the kind of the objects that state none, such as Pod or Widget.v1.example.com")
 	flags.BoolVar(&im.options.Replace, "replace", false, "change and delete objects that are already stored")
 	flags.BoolVar(&im.options.KeepDeleted, "keep-deleted", false, "store the object of a DELETED event like any other")
+	flags.StringVar(&im.options.KeyPrefix, "key-prefix", "", "the `prefix` of the apiserver that is to serve the objects (default where their resource is, or /registry)")
 	flags.DurationVar(&im.options.TTL, "ttl", 0, "delete the imported objects after this long (default never)")
 	return cmd
 }
@@ -97,74 +99,88 @@ func (im *importer) importFiles(ctx context.Context, dir string, files []string)
 		}
 		im.reader.Kind = kind
 	}
-	defer collectGarbageOften()()
+	defer limitHeapGrowth(heapGrowthWhileReading)()
 
-	present, err := os.ReadDir(dir)
-	isAbsent := errors.Is(err, fs.ErrNotExist)
-	present = slices.DeleteFunc(present, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" }) // as on a new volume
-	isNew := isAbsent || err == nil && len(present) == 0
-	if !isNew {
-		if err := im.read(dir, func(db *store.DB) error { return im.expiry.check(ctx, db) }); err != nil {
-			return err
+	if isNew(dir) {
+		report, err := im.run(ctx, files, func(entries entries) (dynamic.ImportReport, error) {
+			return dynamic.ImportNew(ctx, dir, entries, im.options)
+		})
+		if err == nil {
+			im.summarize(report, rv.FromRevision(1+report.Created)) // an empty database is at 1
 		}
+		return err
 	}
-
-	leftEmpty := false
-	err = im.write(dir, func(db *store.DB) error {
-		wasEmpty := isNew && db.Stats().Objects == 0
-		err := im.importInto(ctx, db, files)
-		leftEmpty = wasEmpty && err != nil && !errors.Is(err, store.ErrUnknownOutcome)
+	if err := im.read(dir, func(db *store.DB) error { return im.expiry.check(ctx, db) }); err != nil {
+		return err
+	}
+	return im.write(dir, func(db *store.DB) error {
+		report, err := im.run(ctx, files, func(entries entries) (dynamic.ImportReport, error) {
+			return dynamic.Import(ctx, db, entries, im.options)
+		})
+		if err == nil {
+			im.summarize(report, db.Stats().Revision)
+		}
 		return err
 	})
-	if leftEmpty {
-		return errors.Join(err, removeDatabase(dir, isAbsent))
-	}
-	return err
 }
 
-// collectGarbageOften trades a little time for memory, unless GOGC is set. An import
-// holds all its objects until it commits, and by default the heap grows to twice that.
-func collectGarbageOften() (restore func()) {
+// isNew reports whether dir is absent, empty, or has only what an unfinished import left.
+func isNew(dir string) bool {
+	present, err := os.ReadDir(dir)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	var names []string
+	for _, entry := range present {
+		if entry.Name() != "lock" && entry.Name() != "lost+found" { // the latter is on every new volume
+			names = append(names, entry.Name())
+		}
+	}
+	return len(names) == 0 || slices.Contains(names, "logbook.db.part") && !slices.Contains(names, "logbook.db")
+}
+
+// An import holds all its objects until it commits, and by default the heap grows to twice that.
+// These let it grow by so many percent. The commit holds the most, and makes the least garbage.
+const heapGrowthWhileReading, heapGrowthWhileCommitting = 20, 8
+
+// limitHeapGrowth trades time for memory, unless GOGC is set.
+func limitHeapGrowth(percent int) (restore func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	before := debug.SetGCPercent(20)
+	before := debug.SetGCPercent(percent)
 	return func() { debug.SetGCPercent(before) }
 }
 
-// removeDatabase removes only the files of an empty database, whatever else has come beside them.
-func removeDatabase(dir string, withDir bool) (err error) {
-	for _, name := range []string{"journal-0", "journal-1", "logbook.db", "lock"} {
-		err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
-	}
-	if withDir && err == nil {
-		return os.Remove(dir)
-	}
-	return err
+type entries = iter.Seq2[dynamic.Entry, error]
+
+func (im *importer) run(ctx context.Context, files []string, save func(entries) (dynamic.ImportReport, error)) (dynamic.ImportReport, error) {
+	progress := im.startProgress("Importing")
+	defer progress.stop()
+	report, err := save(counting(im.entries(ctx, files), progress))
+	return report, im.explain(err)
 }
 
-func (im *importer) importInto(ctx context.Context, db *store.DB, files []string) error {
-	progress := im.startProgress("Importing")
-	report, err := dynamic.Import(ctx, db, counting(im.entries(ctx, files), progress), im.options)
-	progress.stop()
+func (im *importer) explain(err error) error {
 	switch {
-	case errors.Is(err, store.ErrUnknownOutcome):
+	case err == nil || errors.Is(err, store.ErrUnknownOutcome):
 		return err
 	case apierrors.IsConflict(err):
 		return fmt.Errorf("nothing was imported: %w; pass --replace to allow that", err)
 	case errors.Is(err, dynamic.ErrNoKind) && im.kind == "":
 		return fmt.Errorf("nothing was imported: %w; if the file states none, pass --kind", err)
-	case err != nil:
-		return fmt.Errorf("nothing was imported: %w", err)
 	}
+	return fmt.Errorf("nothing was imported: %w", err)
+}
+
+func (im *importer) summarize(report dynamic.ImportReport, version rv.Version) {
 	for _, warning := range report.Warnings {
 		im.note("Warning: %s.", warning)
 	}
-	im.say("%s. The database is at version %v.", summary(report), db.Stats().Revision)
-	return nil
+	im.say("%s. The database is at version %v.", summary(report), version)
 }
 
-func (im *importer) entries(ctx context.Context, files []string) iter.Seq2[dynamic.Entry, error] {
+func (im *importer) entries(ctx context.Context, files []string) entries {
 	return func(yield func(dynamic.Entry, error) bool) {
 		for _, file := range files {
 			for entry, err := range im.entriesOf(ctx, file) {
@@ -173,10 +189,11 @@ func (im *importer) entries(ctx context.Context, files []string) iter.Seq2[dynam
 				}
 			}
 		}
+		limitHeapGrowth(heapGrowthWhileCommitting) // importFiles restores it
 	}
 }
 
-func (im *importer) entriesOf(ctx context.Context, file string) iter.Seq2[dynamic.Entry, error] {
+func (im *importer) entriesOf(ctx context.Context, file string) entries {
 	if info, err := os.Stat(file); err == nil && info.IsDir() && file != "-" {
 		return im.reader.ReadPath(file)
 	}

@@ -17,12 +17,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/logbook/logbook/store"
 )
 
 // BenchmarkImportMemory reports the command's peak resident memory, as a multiple of
-// the size of a file of generated Events.
+// the size of a file of generated Events, imported into a new database and into one that exists.
 func BenchmarkImportMemory(b *testing.B) {
-	const count = 100_000
+	const count = 75_000 // which makes each file larger than 50 MB
 	e := event("web-NUMBER.18a2b3c4d5e6f708", "web-5d9c7b6f4-x7k2p", "BackOff", corev1.EventTypeWarning, longAgo)
 	e.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Event"}
 	e.UID, e.InvolvedObject.UID, e.ResourceVersion = "0b8f6a52-3c1d-4e7f-9a2b-5c6d7e8f9a0b", "7e8f9a0b-3c1d-4e7f-9a2b-0b8f6a525c6d", "48151623"
@@ -45,12 +47,16 @@ func BenchmarkImportMemory(b *testing.B) {
 			content, file := form.start+strings.Join(items, form.between)+form.end, filepath.Join(b.TempDir(), "events")
 			require.NoError(b, os.WriteFile(file, []byte(content), 0o600))
 
-			var peak int64
+			var intoNew, intoExisting int64
 			for b.Loop() {
-				peak = max(peak, peakMemory(b, "import", b.TempDir(), file))
+				existing := b.TempDir()
+				require.NoError(b, must(store.Open(existing)).Close())
+				intoNew = max(intoNew, peakMemory(b, "import", b.TempDir(), file))
+				intoExisting = max(intoExisting, peakMemory(b, "import", existing, file))
 			}
 			b.ReportMetric(float64(len(content))/1e6, "file-MB")
-			b.ReportMetric(float64(peak)/float64(len(content)), "peak/file")
+			b.ReportMetric(float64(intoNew)/float64(len(content)), "new/file")
+			b.ReportMetric(float64(intoExisting)/float64(len(content)), "existing/file")
 		})
 	}
 }

@@ -1,11 +1,11 @@
-// Command logbook looks at and looks after a Logbook database that no program
-// has open.
+// Command logbook looks at and looks after a Logbook database, even one that is in
+// use, if its program calls admin.Serve.
 //
 //	logbook import ./data events.json
 //	logbook events ./data -A
 //	logbook backup ./data ./monday
 //
-// "logbook help" lists the subcommands, and docs/operations.md is the manual.
+// "logbook help" lists the subcommands, and docs/command.md is the manual.
 package main
 
 import (

@@ -25,11 +25,11 @@ func (c *console) read(dir string, use func(*store.DB) error) error {
 	return c.open(dir, use, store.ReadOnly())
 }
 
-// write opens a database for use, creating it if need be. The options of the
+// write opens an existing database for use. The options of the
 // program that made it are not stored, so it uses ones that never compact history or refuse a write.
 func (c *console) write(dir string, use func(*store.DB) error, more ...store.Option) error {
 	const largestObject = 32 << 20
-	options := []store.Option{store.WithRetention(forever), store.WithSizeLimit(math.MaxInt64), store.WithObjectLimit(largestObject), store.AllowBackup()}
+	options := []store.Option{store.WithRetention(forever), store.WithSizeLimit(math.MaxInt64), store.WithObjectLimit(largestObject), store.AllowBackup(), store.WithMustExist()}
 	return c.open(dir, use, append(options, more...)...)
 }
 
@@ -43,7 +43,7 @@ func (c *console) open(dir string, use func(*store.DB) error, options ...store.O
 		return explainAbsence(dir, err)
 	}
 	defer func() { err = errors.Join(err, c.during("Closing "+dir, db.Close)) }()
-	return explainVersion(db, use(db))
+	return explainVersion(context.Background(), dynamic.ViewOf(db), use(db))
 }
 
 // explainAbsence rewords the error for a dir that holds no database. If a
@@ -62,14 +62,21 @@ func explainAbsence(dir string, err error) error {
 }
 
 // explainVersion rewords the errors that tell a client to list or wait again.
-func explainVersion(db *store.DB, err error) error {
-	switch stats := db.Stats(); {
+func explainVersion(ctx context.Context, v dynamic.View, err error) error {
+	var problem string
+	switch {
 	case apierrors.IsResourceExpired(err):
-		return fmt.Errorf("that version has been compacted: the database keeps %v to %v", stats.Floor, stats.Revision)
+		problem = "the version to be read has been compacted"
 	case apierrors.IsTimeout(err):
-		return fmt.Errorf("that version has not been reached: the database keeps %v to %v", stats.Floor, stats.Revision)
+		problem = "that version has not been reached"
+	default:
+		return err
 	}
-	return err
+	stats, statsErr := v.Stats(ctx)
+	if statsErr != nil {
+		return err
+	}
+	return fmt.Errorf("%s: the database keeps %v to %v", problem, stats.Floor, stats.Revision)
 }
 
 // expiry guards the objects that are past their TTL. Opening a database to

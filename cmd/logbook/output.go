@@ -64,6 +64,14 @@ func (c *console) printDocument(f format, value any) error {
 	return err
 }
 
+// printInStream prints one of a series of documents that has no end.
+func (c *console) printInStream(f format, value any) error {
+	if f == asYAML {
+		c.say("---")
+	}
+	return c.printDocument(f, value)
+}
+
 // printList prints items as kubectl's List, without holding them all. After an
 // error it leaves JSON unclosed, so that it cannot pass for the whole.
 func printList[T any](c *console, f format, items iter.Seq2[T, error]) error {
@@ -133,10 +141,11 @@ func hasReplacedBytes(text []byte) bool {
 	return bytes.Contains(text, replacement) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), replacement)
 }
 
-// printableYAML converts one line of printable JSON. The library cannot be made
-// to escape bidi controls, so a value that has any stays JSON, which is YAML too.
+// printableYAML converts one line of printable JSON. The library cannot be made to escape bidi controls,
+// nor to quote the key "<<", which bare means a merge. A value that has either stays JSON, which is YAML too.
 func printableYAML(line []byte) []byte {
-	if text, err := yaml.JSONToYAML(line); err == nil && !bytes.ContainsFunc(text, isTerminalControlExceptNewline) {
+	text, err := yaml.JSONToYAML(line)
+	if err == nil && !bytes.ContainsFunc(text, isTerminalControlExceptNewline) && !bytes.Contains(line, []byte(`"<<":`)) {
 		return text
 	}
 	if item, inList := bytes.CutPrefix(line, []byte("[")); inList {

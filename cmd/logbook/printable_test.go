@@ -77,3 +77,10 @@ func TestJSONAndYAMLLoseNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeyIsNotPrintedAsAMerge(t *testing.T) {
+	dir := imported(t, `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"<<":{"size":1}}}`)
+	for _, line := range []string{"export -o yaml", "get widget a -o yaml", "changes -o yaml"} {
+		assert.Contains(t, tryWith(t, logbook(t, on(dir, line)...), "import", dir, "-").succeeded(t), "1 already stored", line)
+	}
+}

@@ -34,7 +34,7 @@ With --etcd-servers there is no DIR: the database is made on etcd, for replicas.
 		},
 	}
 	cmd.Flags().StringVar(&options.Minimum, "minimum", "", "the least `version` to start from")
-	to.addFlags(cmd, "/logbook/")
+	to.addFlags(cmd, logbookPrefix)
 	return cmd
 }
 

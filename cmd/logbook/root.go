@@ -52,7 +52,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		c.note("Run %q for examples.", cmd.CommandPath()+" --help")
 		return exitUsage
 	case errors.Is(err, store.ErrInUse):
-		c.note("Stop the program that has it open, or have it write a backup and use that.")
+		c.note("Stop the program that has it open, or use a backup of it.")
 		return exitInUse
 	case errors.Is(err, store.ErrDamaged):
 		return exitDamaged
@@ -63,14 +63,16 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func rootCommand(c *console) *cobra.Command {
 	root := &cobra.Command{
 		Use: "logbook",
-		Long: `Look at and look after a Logbook database: a backup, or the directory of a
-program that has stopped.
+		Long: `Look at and look after a Logbook database: a backup, or a program's directory.
+While the program runs, it answers through a socket there if it calls admin.Serve.
+It must have stopped for check, import, fold, restore and an export to etcd.
 
 Exit codes: 0 done, 1 failed, 2 bad command line, 3 the database is in use,
 4 it is damaged, 130 interrupted.`,
 		Example: `  kubectl get events -A -o json | logbook import ./data -
   logbook events ./data -A
-  logbook stats ./data`,
+  logbook stats ./data
+  logbook get ./data pods -A -w`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

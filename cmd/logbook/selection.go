@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic"
 )
 
@@ -79,25 +77,21 @@ func resourceAndName(args []string) (resource, name string) {
 }
 
 // skipEncrypted narrows a query of all resources to those that can be read, and says so.
-func (c *console) skipEncrypted(ctx context.Context, db *store.DB, q *dynamic.Query) error {
-	if len(q.Resources) > 0 {
-		return nil
-	}
-	resources, err := dynamic.Resources(ctx, db)
-	var encrypted []string
-	for _, r := range resources {
+func (c *console) skipEncrypted(inventory dynamic.Inventory, q *dynamic.Query) {
+	var encrypted, plain []string
+	for _, r := range inventory.Resources {
 		switch {
 		case r.ClusterScoped && q.Namespace != "":
 		case r.Encrypted:
 			encrypted = append(encrypted, r.String())
 		default:
-			q.Resources = append(q.Resources, r.KeyPrefix)
+			plain = append(plain, r.KeyPrefix)
 		}
 	}
-	if len(encrypted) > 0 && len(q.Resources) > 0 {
+	if len(encrypted) > 0 && len(plain) > 0 {
+		q.Resources = plain
 		c.note("Warning: leaving out what is encrypted: %s.", strings.Join(encrypted, ", "))
 	}
-	return err
 }
 
 // qualifiedName is what kubectl prints for -o name, such as "deployment.apps/web".

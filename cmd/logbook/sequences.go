@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"iter"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +18,14 @@ func forEach[T any](items iter.Seq2[T, error], use func(T) error) error {
 		}
 	}
 	return nil
+}
+
+// follow is forEach for items that come one by one, so that each is printed at once.
+func follow[T any](c *console, items iter.Seq2[T, error], use func(T) error) error {
+	if err := c.out.Flush(); err != nil {
+		return err
+	}
+	return forEach(items, func(item T) error { return cmp.Or(use(item), c.out.Flush()) })
 }
 
 // atLeastOne yields items, or the error if there are none.

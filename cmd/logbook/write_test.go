@@ -150,3 +150,14 @@ func TestABackupThatIsWrittenToStaysABackup(t *testing.T) {
 	_, err := store.Open(backup)
 	assert.ErrorContains(t, err, "it is a backup")
 }
+
+func TestAnImportThatWasKilledCanBeRunAgain(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"lock", "journal-0", "logbook.db.part"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	try(t, "stats", dir).failed(t, exitDamaged, "run it again")
+	assert.Equal(t, "Created 1 object. The database is at version 2.\n", tryWith(t, configMap("a", "1"), "import", dir, "-").succeeded(t))
+	assert.Contains(t, logbook(t, "stats", dir), "Versions:  1 to 2\n")
+	checkAtCleanup(t, dir)
+}

@@ -3,10 +3,12 @@ package integration
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/x509"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -118,6 +120,13 @@ func TestTheCommandMovesDataEachWay(t *testing.T) {
 	expectOutput("Restored second", onEtcd("restore", "second")...)
 	expectOutput("Backed up /logbook/", onEtcd("backup", "third")...)
 	expectOutput(must(run("events", "first", "-A")), "events", "third", "-A")
+	for _, line := range [][]string{{"events", "-A"}, {"get", "events", "-A", "-o", "yaml"}, {"export"}} {
+		expectOutput(must(run(slices.Insert(line, 1, "third")...)), onEtcd(line...)...)
+	}
+	expectOutput("Objects:   8", onEtcd("stats")...)
+	expectOutput("No changes found", onEtcd("changes")...)
+	expectOutput("0 were replaced and 0 deleted", onEtcd("export", "first", "--replace")...)
+	expectOutput("Exported 8 objects to /moved", onEtcd("export", "first", "--key-prefix", "/registry", "--etcd-prefix", "/moved")...)
 
 	encrypted := startEtcd(t, 1)
 	must(encrypted.client(t).Put(t.Context(), "/registry/secrets/ns/a", "k8s:enc:aesgcm:v1:key:"))
@@ -130,6 +139,7 @@ func TestTheCommandMovesDataEachWay(t *testing.T) {
 		"needs a prefix that has none": onEtcd("restore", "second"),
 		"must be new or empty":         onEtcd("import", "second"),
 		"no Logbook database":          onEtcd("backup", "fourth", "--etcd-prefix", "/typo"),
+		"without DIR":                  onEtcd("stats", "first"),
 		"takes one directory":          onEtcd("import", "fourth", "file.json"),
 		"--namespace does not go with": onEtcd("export", "first", "-n", "prod"),
 		"etcd did not serve the call":  {"import", "fourth", "--etcd-servers", stopped.endpoints()[0], "--etcd-timeout", "50ms"},
@@ -151,4 +161,27 @@ func TestTheExamplesOfPackageEtcdRun(t *testing.T) {
 	examples := bytes.Count(must(os.ReadFile("../etcd/example_test.go")), []byte("\nfunc Example"))
 	assert.Positive(t, examples)
 	assert.Equal(t, examples, bytes.Count(output, []byte("--- PASS: Example")), "%s", output)
+}
+
+func TestTheCommandFollowsADatabaseOnEtcd(t *testing.T) {
+	t.Parallel()
+	tier.SkipIfShort(t)
+	cluster := startEtcd(t, 1)
+	program, replica := build(t, "cmd/logbook"), cluster.replica(t)
+	replica.create("listed")
+
+	ctx, stop := context.WithTimeout(t.Context(), patience)
+	defer stop()
+	cmd := exec.CommandContext(ctx, program, "get", "events", "-A", "-w", "-o", "name", "--etcd-servers", cluster.endpoints()[0], "--etcd-prefix", replica.config.Prefix)
+	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
+	require.NoError(t, cmd.Start())
+	next := func() string {
+		lines.Scan()
+		return lines.Text()
+	}
+	assert.Equal(t, "event/listed", next())
+	replica.create("followed")
+	assert.Equal(t, "event/followed", next())
+	stop()
+	assert.Error(t, cmd.Wait())
 }
