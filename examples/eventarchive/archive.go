@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/admin"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
@@ -35,9 +36,12 @@ func openArchive(o options, sources []mirror.Source, out io.Writer) (a *archive,
 	if err := os.MkdirAll(a.backups(), 0o700); err != nil {
 		return nil, err
 	}
-	a.db, err = store.Open(filepath.Join(o.dir, "live"))
+	a.db, err = store.Open(a.live())
 	if err != nil {
 		return nil, err
+	}
+	if err := admin.Serve(a.db); err != nil { // some file systems have no sockets
+		slog.Warn("only the backups can be read while this runs", "error", err)
 	}
 	if err := a.follow(sources); err != nil {
 		return nil, errors.Join(err, a.db.Close())
@@ -58,12 +62,17 @@ func (a *archive) follow(sources []mirror.Source) (err error) {
 	return nil
 }
 
+func (a *archive) live() string {
+	return filepath.Join(a.dir, "live")
+}
+
 func (a *archive) backups() string {
 	return filepath.Join(a.dir, "backups")
 }
 
 func (a *archive) backUpUntilDone(ctx context.Context) error {
-	if _, err := fmt.Fprintf(a.out, "Archiving the Events of %q, with a backup every %v and when interrupted.\n", a.contexts, a.every); err != nil {
+	const greeting = "Archiving the Events of %q, with a backup every %v and when interrupted. To follow them:\n  logbook events %s -A -w\n"
+	if _, err := fmt.Fprintf(a.out, greeting, a.contexts, a.every, a.live()); err != nil {
 		return err
 	}
 	ticker := time.NewTicker(a.every)

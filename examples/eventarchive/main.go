@@ -2,11 +2,10 @@
 //
 //	eventarchive -dir DIR [-every 10m] [-keep 3] [-ttl 720h] [-kubeconfig FILE] CONTEXT...
 //
-// It follows each kubeconfig context until it is interrupted. Its database is
-// DIR/live, which only one process can open, so at each interval and at the end
-// it writes a backup to read:
+// It follows each kubeconfig context until it is interrupted. At each interval and at
+// the end it writes a backup under DIR/backups. The database can be read as it runs:
 //
-//	logbook events DIR/backups/TIME -A
+//	logbook events DIR/live -A -w
 //
 // With no context it runs briefly on two in-process clusters, with generated Events.
 package main

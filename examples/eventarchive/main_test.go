@@ -20,6 +20,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/admin"
+	"github.com/logbook/logbook/store/dynamic"
 	"github.com/logbook/logbook/store/fake"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
@@ -112,6 +114,11 @@ func TestContextsAreArchivedAndOldBackupsPruned(t *testing.T) {
 		seen[latest] = true
 		require.Greater(c, len(seen), o.keep)
 	}, time.Minute, 20*time.Millisecond)
+	running, err := admin.Dial(ctx, filepath.Join(o.dir, "live"))
+	require.NoError(t, err)
+	events, err := running.Events(ctx, dynamic.EventQuery{})
+	require.NoError(t, err)
+	assert.Len(t, events, 2)
 	interrupt()
 	require.NoError(t, <-ended)
 
