@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: Live objects take over 80% of the size limit.
 
+      - alert: LogbookNearFileSizeLimit
+        expr: logbook_live_bytes / logbook_file_size_limit_bytes > 0.4
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Live objects take over 40% of the limit on the files.
+
       - alert: LogbookDiskLow
         expr: logbook_disk_free_bytes < logbook_live_bytes
         for: 10m

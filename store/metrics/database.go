@@ -46,6 +46,7 @@ var (
 	sizeLimit     = gauge("size_limit_bytes", "The most that live objects and history may take together.")
 	fileSizeLimit = gauge("file_size_limit_bytes", "The most that the files may take. Absent if there is no such limit.")
 	diskFree      = gauge("disk_free_bytes", "The free space of the volume. Absent if there is none, or the system does not tell.")
+	diskReserved  = gauge("disk_reserved_bytes", "The space that is held back, beside the files, for checkpoints, deletions and compaction.")
 	full          = gauge("full", "1 if a write was refused for lack of room, and there is still none for it.")
 )
 
@@ -57,6 +58,7 @@ func (s scrape) space(space mvcc.Space) {
 	if space.FreeBytes >= 0 {
 		s.int(diskFree, space.FreeBytes)
 	}
+	s.int(diskReserved, space.ReservedBytes)
 	s.bool(full, space.Full)
 }
 

@@ -150,3 +150,34 @@ func TestBeingFullIsNoFailure(t *testing.T) {
 	require.NoError(t, db.Close())
 	assert.Subset(t, scrape(t, registry), map[string]float64{"logbook_failed": 1})
 }
+
+func TestFullFilesShowUntilThereIsRoomAgain(t *testing.T) {
+	const limit = 4 << 20
+	db := open(t, store.WithFileSizeLimit(limit))
+	pods, registry := podsAt(t, db, ""), registryOf(t, db)
+	create := func(i int) error {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: fmt.Sprint("web-", i)}, Spec: corev1.PodSpec{Hostname: strings.Repeat("x", 50<<10)}}
+		_, err := pods.Create(t.Context(), pod)
+		return err
+	}
+	var err error
+	stored := 0
+	for ; stored < 100; stored++ {
+		if err = create(stored); err != nil {
+			break
+		}
+	}
+	require.ErrorIs(t, err, store.ErrFull)
+	values := scrape(t, registry)
+	assert.Subset(t, values, map[string]float64{"logbook_full": 1, "logbook_full_refusals_total": 1, "logbook_failed": 0, "logbook_file_size_limit_bytes": limit})
+	assert.Positive(t, values["logbook_disk_reserved_bytes"])
+	assert.Positive(t, values["logbook_disk_free_bytes"])
+	assert.Greater(t, values["logbook_live_bytes"]/limit, 0.4, "or LogbookNearFileSizeLimit would come too late")
+
+	for i := range stored {
+		_, err := pods.Delete(t.Context(), "prod", fmt.Sprint("web-", i), nil)
+		require.NoError(t, err)
+	}
+	require.NoError(t, create(0))
+	assert.Zero(t, scrape(t, registry)["logbook_full"])
+}

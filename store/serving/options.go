@@ -25,7 +25,7 @@ type Options struct {
 	Retention   time.Duration
 
 	// The limits are in bytes. 0 leaves the default of package store.
-	SizeLimit, HistoryLimit, ObjectLimit, DecodedLimit int64
+	SizeLimit, FileSizeLimit, HistoryLimit, ObjectLimit, DecodedLimit int64
 
 	Backup BackupOptions
 
@@ -64,6 +64,7 @@ func (o *Options) limits() []limit {
 	withObjectLimit := func(bytes int64) store.Option { return store.WithObjectLimit(int(min(bytes, 1<<30))) }
 	return []limit{
 		{"size-limit", &o.SizeLimit, store.WithSizeLimit, "The most that live objects and history may take together, such as 2Gi. 0 means 8Gi, or 1Gi on etcd."},
+		{"file-size-limit", &o.FileSizeLimit, store.WithFileSizeLimit, "The most that the database's files may take. 0 means no limit but the volume's."},
 		{"history-limit", &o.HistoryLimit, store.WithHistoryLimit, "The most that history may take, however young it is. 0 leaves that to --size-limit."},
 		{"object-limit", &o.ObjectLimit, withObjectLimit, "The most that one encoded object may take. 0 means 3Mi."},
 		{"decoded-limit", &o.DecodedLimit, store.WithDecodedLimit, "The most memory for objects that are kept decoded. 0 means 512Mi."},
@@ -78,6 +79,8 @@ func (o *Options) Validate() []error {
 		mistakes = append(mistakes, errors.New("--data-dir or --etcd-servers must say where the database is"))
 	case onEtcd && o.Directory != "":
 		mistakes = append(mistakes, errors.New("--data-dir and --etcd-servers name two places for one database: keep one"))
+	case onEtcd && o.FileSizeLimit != 0:
+		mistakes = append(mistakes, errors.New("--file-size-limit does not go with --etcd-servers, as there are no files"))
 	}
 	if o.LockWait < 0 {
 		mistakes = append(mistakes, fmt.Errorf("--lock-wait is %v, and must be 0 or more", o.LockWait))

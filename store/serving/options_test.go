@@ -62,12 +62,14 @@ func TestEachMistakeNamesItsFlag(t *testing.T) {
 		"":                                         "--data-dir or --etcd-servers",
 		"--data-dir d --etcd-servers e":            "two places",
 		"--etcd-servers e,":                        "empty URL",
+		"--etcd-servers e --file-size-limit 1Gi":   "--file-size-limit does not go",
 		"--etcd-servers e --etcd-keyfile k":        "--etcd-certfile and --etcd-keyfile",
 		"--data-dir d --etcd-prefix /registry":     "--etcd-prefix needs --etcd-servers",
 		"--data-dir d --lock-wait -1s":             "--lock-wait is -1s",
 		"--data-dir d --retention 0":               "--retention is 0s",
 		"--data-dir d --object-limit 33Mi":         "--object-limit: ",
 		"--data-dir d --object-limit 1Ei":          "--object-limit: ",
+		"--data-dir d --file-size-limit 1Ki":       "--file-size-limit: ",
 		"--data-dir d --backup-dir b":              "need each other",
 		"--data-dir d --backup-interval 1h":        "need each other",
 		"--backup-dir b --backup-interval 1ms":     "a second or more",
@@ -86,8 +88,8 @@ func TestEachMistakeNamesItsFlag(t *testing.T) {
 
 func TestTheLimitsReachTheStore(t *testing.T) {
 	registry := prometheus.NewRegistry()
-	db := open(t, optionsFor(t, t.TempDir(), "--size-limit", "1.5Gi", "--object-limit", "1Ki"), registry)
-	assert.Subset(t, gauges(t, registry), map[string]float64{"logbook_size_limit_bytes": 3 << 29})
+	db := open(t, optionsFor(t, t.TempDir(), "--size-limit", "1.5Gi", "--file-size-limit", "4G", "--object-limit", "1Ki"), registry)
+	assert.Subset(t, gauges(t, registry), map[string]float64{"logbook_size_limit_bytes": 3 << 29, "logbook_file_size_limit_bytes": 4e9})
 
 	pods, err := store.NewCollection(db.DB, store.Resource[*corev1.Pod]{APIVersion: "v1", Name: "pods"})
 	require.NoError(t, err)

@@ -44,6 +44,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'logbook_live_bytes{instance="sick"}', values: 41+0x30}
+      - {series: 'logbook_file_size_limit_bytes{instance="sick"}', values: 100+0x30}
+      - {series: 'logbook_live_bytes{instance="well"}', values: 39+0x30}
+      - {series: 'logbook_file_size_limit_bytes{instance="well"}', values: 100+0x30}
+      - {series: 'logbook_live_bytes{instance="unlimited"}', values: 1000+0x30}
+    alert_rule_test:
+      - alertname: LogbookNearFileSizeLimit
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: sick, severity: warning}
+            exp_annotations: {summary: Live objects take over 40% of the limit on the files.}
+
+  - interval: 1m
+    input_series:
       - {series: 'logbook_live_bytes{instance="sick"}', values: 100+0x30}
       - {series: 'logbook_disk_free_bytes{instance="sick"}', values: 99+0x30}
       - {series: 'logbook_live_bytes{instance="well"}', values: 100+0x30}
