@@ -119,6 +119,28 @@ func (r *Ring[T]) Clear() {
 	r.reset(r.head)
 }
 
+// Trim drops the entries up to the given version, to free their memory. It makes no
+// cursor fall off: while any has entries left to read, it does nothing.
+func (r *Ring[T]) Trim(through rv.Version) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	if r.count == 0 || r.at(0).Version.Compare(through) > 0 {
+		return
+	}
+	for _, t := range r.topics {
+		if len(t.parked) < t.cursors {
+			return
+		}
+	}
+	for range r.firstAfter(through) {
+		r.dropOldest()
+	}
+	if r.count == 0 {
+		r.reset(r.head)
+	}
+}
+
 func (r *Ring[T]) reset(after rv.Version) {
 	r.slots, r.first, r.count, r.bytes = nil, 0, 0, 0
 	r.base, r.head = after, after

@@ -180,3 +180,22 @@ func TestACrowdIsWokenToTheLastCursor(t *testing.T) {
 	}
 	readers.Wait()
 }
+
+func TestTrimDropsOnlyWhatEveryCursorHasRead(t *testing.T) {
+	ring := cache.NewRing[int64](rv.FromRevision(1), cache.Limits{Entries: 10, Bytes: 10})
+	cursor := ring.Follow("", rv.FromRevision(1))
+	require.NoError(t, ring.Publish(entry(2, 1), entry(3, 1), entry(4, 1)))
+	ring.Trim(rv.FromRevision(3))
+	n, err := cursor.Read(make([]int64, 10))
+	require.NoError(t, err)
+	assert.Equal(t, 3, n)
+
+	ring.Trim(rv.FromRevision(3))
+	assert.Equal(t, rv.FromRevision(3), ring.Base())
+	ring.Trim(rv.FromRevision(9))
+	assert.Equal(t, rv.FromRevision(4), ring.Base())
+	require.NoError(t, ring.Publish(entry(5, 1)))
+	n, err = cursor.Read(make([]int64, 10))
+	require.NoError(t, err)
+	assert.Equal(t, 1, n)
+}

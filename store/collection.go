@@ -70,12 +70,15 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 			return nil, err
 		}
 	}
+	decoding := decodingOf(resource.Codec)
+	isUsersCodec := decoding == decodecache.Decoding{}
 	handle, err := s.NewHandle(context.Background(), objects.Layout{
-		Prefix:      resource.KeyPrefix,
-		Description: description,
-		Codec:       untypedCodec[T]{resource.Codec, typed.Empty},
-		Decoding:    decodingOf(resource.Codec),
-		Indexes:     resource.indexes(),
+		Prefix:       resource.KeyPrefix,
+		Description:  description,
+		Codec:        untypedCodec[T]{typed: resource.Codec, empty: typed.Empty, copyInput: isUsersCodec},
+		SerialDecode: isUsersCodec,
+		Decoding:     decoding,
+		Indexes:      resource.indexes(),
 	})
 	return &Collection[T]{store: s, handle: handle, resource: resource, group: version.Group}, err
 }
@@ -93,11 +96,19 @@ func decodingOf[T codec.Object](c Codec[T]) decodecache.Decoding {
 type untypedCodec[T codec.Object] struct {
 	typed Codec[T]
 	empty func() T
+	// copyInput is for a codec whose objects may point into the stored bytes, which a caller could then alter.
+	copyInput bool
 }
 
-func (c untypedCodec[T]) Encode(obj runtime.Object) ([]byte, error)  { return c.typed.Encode(obj.(T)) }
-func (c untypedCodec[T]) Decode(data []byte) (runtime.Object, error) { return c.typed.Decode(data) }
-func (c untypedCodec[T]) Empty() runtime.Object                      { return c.empty() }
+func (c untypedCodec[T]) Encode(obj runtime.Object) ([]byte, error) { return c.typed.Encode(obj.(T)) }
+func (c untypedCodec[T]) Empty() runtime.Object                     { return c.empty() }
+
+func (c untypedCodec[T]) Decode(data []byte) (runtime.Object, error) {
+	if c.copyInput {
+		data = slices.Clone(data)
+	}
+	return c.typed.Decode(data)
+}
 
 // Resource returns the collection's description, with its defaults filled in.
 func (c *Collection[T]) Resource() Resource[T] {
@@ -116,6 +127,7 @@ func (c *Collection[T]) Get(ctx context.Context, namespace, name string) (T, err
 // GetNotOlderThan is Get for a caller who has seen resourceVersion. It fails
 // with a 504 if the DB has not reached that version.
 func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, resourceVersion string) (T, error) {
+	defer c.store.TimeGet().Stop()
 	var none T
 	oldest, err := rv.Parse(resourceVersion)
 	if err != nil {
@@ -132,11 +144,11 @@ func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, re
 	if r == nil {
 		return none, c.notFound(name)
 	}
-	obj, err := c.handle.Shared(ctx, r)
+	item, err := c.handle.Read(ctx, r)
 	if err != nil {
 		return none, err
 	}
-	return obj.DeepCopyObject().(T), nil
+	return item.Own().(T), nil
 }
 
 func (c *Collection[T]) groupResource() schema.GroupResource {

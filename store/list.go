@@ -29,15 +29,26 @@ func (l *List[T]) DeepCopyObject() runtime.Object {
 	if l == nil {
 		return nil
 	}
-	return &List[T]{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: deepCopies[T](l.Items)}
+	return &List[T]{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: deepCopies(l.Items)}
 }
 
-func deepCopies[T codec.Object, From runtime.Object](objects []From) []T {
+func deepCopies[T codec.Object](objects []T) []T {
 	copied := make([]T, len(objects))
 	for i, obj := range objects {
 		copied[i], _ = obj.DeepCopyObject().(T) // nil stays nil
 	}
 	return copied
+}
+
+func ownItems[T codec.Object](page objects.Page) []T {
+	items := make([]T, len(page.Items))
+	page.CopyInParallel(func(start, end int) bool {
+		for i := start; i < end; i++ {
+			items[i], _ = page.Items[i].Own().(T)
+		}
+		return true
+	})
+	return items
 }
 
 // List returns the objects that opts selects, as kube-apiserver would.
@@ -58,7 +69,7 @@ func (c *Collection[T]) List(ctx context.Context, namespace string, opts metav1.
 	list := &List[T]{
 		TypeMeta: metav1.TypeMeta{APIVersion: c.resource.APIVersion, Kind: c.resource.Kind + "List"},
 		ListMeta: metav1.ListMeta{ResourceVersion: version.String(), RemainingItemCount: page.Remaining},
-		Items:    deepCopies[T](page.Items),
+		Items:    ownItems[T](page),
 	}
 	if page.Next != "" {
 		list.Continue = c.continueToken(version, namespace, page.Next)

@@ -109,7 +109,8 @@ func WithObjectLimit(bytes int) Option {
 }
 
 // WithDecodedLimit bounds [Stats.DecodedBytes]. An object that does not fit is
-// decoded each time it is read. The default is 512 MiB.
+// decoded each time it is read. A typed object takes about two and a half times its
+// stored size, and an unstructured one five to ten times. The default is 512 MiB.
 func WithDecodedLimit(bytes int64) Option {
 	return option(func(c *objects.Config) { c.DecodedLimit = bytes }, positive("WithDecodedLimit", bytes))
 }

@@ -62,7 +62,8 @@ type Resource[T codec.Object] struct {
 }
 
 // Codec turns objects into bytes that lack the resourceVersion, and back, as
-// [codec.Codec] does.
+// [codec.Codec] does. It is called concurrently if the collection is used
+// concurrently, is watched or has indexes.
 type Codec[T codec.Object] interface {
 	Encode(T) ([]byte, error)
 	Decode([]byte) (T, error)

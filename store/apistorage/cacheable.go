@@ -1,20 +1,20 @@
 package apistorage
 
 import (
-	"bytes"
 	"io"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
 // cacheable is the object of one watcher's event. It shares the object and its
 // serialisations with the other watchers, until someone asks for a mutable part
 // of it; from then on it has a copy of its own.
 type cacheable struct {
-	shared *serialisations
+	shared *sharedObject
 	own    runtime.Object
 }
 
@@ -23,15 +23,12 @@ var (
 	_ metav1.Object           = (*cacheable)(nil)
 )
 
-type serialisations struct {
-	object runtime.Object
-
-	mu   sync.Mutex
-	byID map[runtime.Identifier]func() ([]byte, error)
+func newCacheable(shared runtime.Object) runtime.Object {
+	return &cacheable{shared: &sharedObject{object: shared, meta: metaOf(shared)}}
 }
 
-func newCacheable(shared runtime.Object) runtime.Object {
-	return &cacheable{shared: &serialisations{object: shared}}
+func newInitialCacheable(shared runtime.Object, encodings objects.Encodings) runtime.Object {
+	return &cacheable{shared: &sharedObject{object: shared, meta: metaOf(shared), kept: &encodings}}
 }
 
 func (c *cacheable) current() runtime.Object {
@@ -67,33 +64,8 @@ func (c *cacheable) CacheEncode(id runtime.Identifier, encode func(runtime.Objec
 	if c.own != nil {
 		return encode(c.GetObject(), w)
 	}
-	data, err := c.shared.get(id, encode)()
-	if err != nil {
-		// The error may be specific to the first watcher, such as the end of its request.
-		return encode(c.GetObject(), w)
+	if c.shared.kept != nil {
+		return c.shared.writeInitial(id, encode, w)
 	}
-	if splicer, ok := w.(runtime.Splice); ok {
-		splicer.Splice(data)
-		return nil
-	}
-	_, err = w.Write(data)
-	return err
-}
-
-// get returns the function that gives one serialisation, and makes it on the first call.
-func (s *serialisations) get(id runtime.Identifier, encode func(runtime.Object, io.Writer) error) func() ([]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-
-	if s.byID[id] == nil {
-		if s.byID == nil {
-			s.byID = map[runtime.Identifier]func() ([]byte, error){}
-		}
-		s.byID[id] = sync.OnceValues(func() ([]byte, error) {
-			var data bytes.Buffer
-			err := encode(s.object.DeepCopyObject(), &data)
-			return data.Bytes(), err
-		})
-	}
-	return s.byID[id]
+	return c.shared.writeChange(id, encode, w)
 }

@@ -3,6 +3,7 @@ package apistorage
 import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/logbook/logbook/store/internal/base/invariant"
@@ -11,7 +12,14 @@ import (
 // A cacheable is a metav1.Object, as the cacher's is, since Decorator hooks count on that.
 
 func (c *cacheable) readMeta() metav1.Object {
-	accessor, err := meta.Accessor(c.current())
+	if c.own == nil {
+		return c.shared.meta
+	}
+	return metaOf(c.own)
+}
+
+func metaOf(obj runtime.Object) metav1.Object {
+	accessor, err := meta.Accessor(obj)
 	invariant.NoError(err, "a watched object was given a version, so it has metadata")
 	return accessor
 }

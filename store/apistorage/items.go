@@ -2,18 +2,19 @@ package apistorage
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
-	goruntime "runtime"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/logbook/logbook/store/internal/base/parallel"
+	"github.com/logbook/logbook/store/internal/objects"
 )
 
-func (s *resourceStorage) setItems(list runtime.Object, shared []runtime.Object) error {
+func (s *resourceStorage) setItems(list runtime.Object, page objects.Page) error {
 	pointer, err := meta.GetItemsPtr(list)
 	if err != nil {
 		return err
@@ -22,77 +23,76 @@ func (s *resourceStorage) setItems(list runtime.Object, shared []runtime.Object)
 	if err != nil {
 		return err
 	}
-	items := reflect.MakeSlice(field.Type(), len(shared), len(shared))
-	if s.canShare(items.Type().Elem(), shared) {
-		share(items, shared)
-	} else if err := s.copyAll(items, shared); err != nil {
-		return err
+	slots := reflect.MakeSlice(field.Type(), len(page.Items), len(page.Items))
+	setter := s.newItemSetter(slots.Type().Elem())
+
+	var failure atomic.Pointer[error]
+	setRange := func(start, end int) bool {
+		for i := start; i < end; i++ {
+			if err := setter.set(slots.Index(i), page.Items[i]); err != nil {
+				failure.CompareAndSwap(nil, new(err))
+				return false
+			}
+		}
+		return true
 	}
-	field.Set(items)
+	if setter.shares {
+		const itemsPerRange = 1024
+		parallel.Ranges(len(page.Items), itemsPerRange, setRange)
+	} else {
+		page.CopyInParallel(setRange)
+	}
+	if err := failure.Load(); err != nil {
+		return *err
+	}
+	field.Set(slots)
 	return nil
 }
 
-// itemsPerYield is how many items are set between chances for writers to run.
-const itemsPerYield = 1024
-
-func (s *resourceStorage) canShare(itemType reflect.Type, shared []runtime.Object) bool {
-	pointer := reflect.PointerTo(itemType)
-	// An unstructured item is all map, so whoever set its kind would alter it.
-	return s.shareListItems && !pointer.Implements(reflect.TypeFor[runtime.Unstructured]()) &&
-		!slices.ContainsFunc(shared, func(obj runtime.Object) bool { return reflect.TypeOf(obj) != pointer })
+// itemSetter puts objects in the slots of a list, with as little copying as their type allows.
+type itemSetter struct {
+	storage      *resourceStorage
+	pointer      reflect.Type // to a slot
+	shares       bool
+	unstructured bool
+	deepCopyInto reflect.Value // invalid if the type has no such method
 }
 
-// share spreads a long list over several cores, as it mostly waits for memory.
-func share(items reflect.Value, shared []runtime.Object) {
-	const maxHelpers, itemsPerHelper = 3, 8 * itemsPerYield
-	var taken atomic.Int64
-	work := func() {
-		for {
-			end := int(taken.Add(itemsPerYield))
-			for i := end - itemsPerYield; i < min(end, len(shared)); i++ {
-				items.Index(i).Set(reflect.ValueOf(shared[i]).Elem())
-			}
-			if end >= len(shared) {
-				return
-			}
-			goruntime.Gosched()
-		}
+func (s *resourceStorage) newItemSetter(slot reflect.Type) itemSetter {
+	pointer := reflect.PointerTo(slot)
+	setter := itemSetter{storage: s, pointer: pointer, shares: s.shareListItems, unstructured: pointer.Implements(reflect.TypeFor[runtime.Unstructured]())}
+	if setter.shares {
+		return setter
 	}
-	var helpers sync.WaitGroup
-	for range min(len(shared)/itemsPerHelper, maxHelpers) {
-		helpers.Go(work)
+	method, found := pointer.MethodByName("DeepCopyInto")
+	if found && method.Type.NumIn() == 2 && method.Type.In(1) == pointer { // and is not that of an embedded type
+		setter.deepCopyInto = method.Func
 	}
-	work()
-	helpers.Wait()
+	return setter
 }
 
-func (s *resourceStorage) copyAll(items reflect.Value, shared []runtime.Object) error {
-	pointer := reflect.PointerTo(items.Type().Elem())
-	copyInto, found := pointer.MethodByName("DeepCopyInto")
-	copies := found && copyInto.Type.NumIn() == 2 && copyInto.Type.In(1) == pointer // and is not that of an embedded type
-	var args [2]reflect.Value
-	for i, obj := range shared {
-		if source := reflect.ValueOf(obj); copies && source.Type() == pointer {
-			args = [2]reflect.Value{source, items.Index(i).Addr()}
-			copyInto.Func.Call(args[:])
-		} else if err := s.setItem(items.Index(i), obj); err != nil {
-			return err
+func (s itemSetter) set(slot reflect.Value, item objects.Item) error {
+	source := reflect.ValueOf(item.Object)
+	switch {
+	case source.Type() != s.pointer:
+	case s.shares || item.Private:
+		slot.Set(source.Elem())
+		if s.unstructured && !item.Private { // it is all map, so whoever set its kind would alter the original
+			u := slot.Addr().Interface().(runtime.Unstructured)
+			u.SetUnstructuredContent(maps.Clone(u.UnstructuredContent()))
 		}
-		if i%itemsPerYield == itemsPerYield-1 {
-			goruntime.Gosched()
-		}
+		return nil
+	case s.deepCopyInto.IsValid():
+		s.deepCopyInto.Call([]reflect.Value{source, slot.Addr()})
+		return nil
 	}
-	return nil
-}
-
-func (s *resourceStorage) setItem(item reflect.Value, shared runtime.Object) error {
-	if item.Kind() == reflect.Pointer {
-		item.Set(reflect.New(item.Type().Elem()))
-		item = item.Elem()
+	if slot.Kind() == reflect.Pointer {
+		slot.Set(reflect.New(slot.Type().Elem()))
+		slot = slot.Elem()
 	}
-	out, ok := reflect.TypeAssert[runtime.Object](item.Addr())
+	out, ok := reflect.TypeAssert[runtime.Object](slot.Addr())
 	if !ok {
-		return fmt.Errorf("a list of %v cannot hold a %T", item.Type(), shared)
+		return fmt.Errorf("a list of %v cannot hold a %T", slot.Type(), item.Object)
 	}
-	return s.assign(out, shared.DeepCopyObject())
+	return s.storage.assign(out, item.Own())
 }

@@ -25,7 +25,7 @@ func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.
 	}
 
 	page, listErr := s.handle.List(ctx, query)
-	if err := s.setItems(list, page.Items); err != nil {
+	if err := s.setItems(list, page); err != nil {
 		return err
 	}
 	switch {

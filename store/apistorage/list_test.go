@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/apitesting"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/features"
 	"k8s.io/apiserver/pkg/sharding"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/util/feature"
 	featuretesting "k8s.io/component-base/featuregate/testing"
 
@@ -116,4 +118,19 @@ func TestALongSharedListHasEveryItemInOrder(t *testing.T) {
 		names[i] = create(t, s, podNamed(fmt.Sprintf("p%05d", i))).Name
 	}
 	assert.Equal(t, names, namesIn(list(t, s, from(""))))
+}
+
+func TestSharedUnstructuredItemsCanBeGivenAKind(t *testing.T) {
+	newObject := func() runtime.Object { return &unstructured.Unstructured{} }
+	config := (&storagebackend.Config{Codec: unstructured.UnstructuredJSONScheme}).ForResource(pods)
+	s, destroy, err := apistorage.Decorator(openDB(t, ""), apistorage.WithSharedListItems())(config, "/pods", nil, newObject, nil, nil, nil, nil)
+	require.NoError(t, err)
+	defer destroy()
+	require.NoError(t, s.Create(t.Context(), "/pods/ns/a", &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Pod"}}, nil, 0))
+	for range 2 {
+		var out unstructured.UnstructuredList
+		require.NoError(t, s.GetList(t.Context(), "/pods", from(""), &out))
+		assert.Equal(t, "example.com/v1", out.Items[0].GetAPIVersion())
+		out.Items[0].SetAPIVersion("example.com/v2")
+	}
 }

@@ -30,6 +30,9 @@ func settingsOf(options []Option) settings {
 // WithSharedListItems makes lists faster by not copying what their items point
 // to, as the cacher does not. The server must then never alter a listed item,
 // not even in a registry's Decorator hook.
+//
+// Streaming lists then share their serialisations too. A Decorator hook may see
+// their objects as it sees a watched change: as a runtime.CacheableObject.
 func WithSharedListItems() Option {
 	return Option{func(s *settings) { s.shareListItems = true }}
 }

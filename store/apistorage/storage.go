@@ -43,6 +43,7 @@ func (s *resourceStorage) fullKey(key string, recursive bool) (string, error) {
 }
 
 func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetOptions, out runtime.Object) error {
+	defer s.store.TimeGet().Stop()
 	fullKey, err := s.fullKey(key, false)
 	if err != nil {
 		return err
@@ -60,10 +61,10 @@ func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetO
 	case r == nil:
 		return storage.NewKeyNotFoundError(fullKey, 0)
 	}
-	obj, err := s.handle.Shared(ctx, r)
+	item, err := s.handle.Read(ctx, r)
 	switch {
 	case err == nil:
-		return s.assign(out, obj.DeepCopyObject())
+		return s.assign(out, item.Own())
 	case s.reportsCorruption && isCorruption(err):
 		return storage.NewCorruptObjError(key, err)
 	}

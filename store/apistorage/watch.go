@@ -36,6 +36,9 @@ func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.Li
 	// Only an HTTP handler knows a CacheableObject. A reflector would discard it.
 	if info, ok := request.RequestInfoFrom(ctx); ok && info.Verb == "watch" {
 		query.Wrap = newCacheable
+		if s.shareListItems { // otherwise a registry's Decorator hook expects the objects themselves, as the cacher sends them
+			query.WrapInitial = newInitialCacheable
+		}
 	}
 	query.Initialized = func() { flowcontrol.WatchInitialized(ctx) } // frees its seat in priority and fairness
 	return s.handle.Watch(ctx, query)

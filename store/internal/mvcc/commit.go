@@ -187,6 +187,7 @@ func (e *Engine) apply(g *record.Group) (touched []*Resource) {
 
 	for _, r := range g.Records {
 		change := Change{Record: r, Prev: e.index.Apply(r)}
+		e.releaseReplaced(change.Prev)
 		for resource := range e.resourcesOf(r.Key) {
 			resource.noteChange(change)
 			if len(resource.unpublished) == 1 {

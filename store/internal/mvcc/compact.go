@@ -56,6 +56,7 @@ func (e *Engine) Compact(ctx context.Context, rev int64) error {
 }
 
 func (e *Engine) free(ctx context.Context) error {
+	defer e.releaseCompacted()
 	for {
 		freed, err := e.freeRound(ctx)
 		if !freed {

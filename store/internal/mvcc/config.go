@@ -21,6 +21,7 @@ type Config struct {
 	ObjectLimit  int
 	QueueLimit   int // the bytes of the transactions that may wait to commit
 	Ring         cache.Limits
+	DecodeCache  DecodeCache // nil for none
 
 	// RecordOverhead is what each record and metadata entry counts for against
 	// SizeLimit beyond its key and value, on a log that takes that much more.

@@ -34,6 +34,9 @@ func (f follower) Replace(whole *record.Group) error {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	for chain := range f.index.Chains("", "") {
+		f.releaseReplaced(chain.Live())
+	}
 	f.state, f.index, f.meta = whole.State, chains, meta
 	for _, resource := range f.resources {
 		resource.recount()

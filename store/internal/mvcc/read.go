@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/parallel"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
 )
@@ -32,6 +33,15 @@ func (e *Engine) Peek(key string) *record.Record {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.index.Chain(key).Live()
+}
+
+// VisitReplacedSince calls visit, with the engine's lock held, with the key of each update and
+// deletion after rev. It reports false if that history is compacted, or too long to hold the lock for.
+func (e *Engine) VisitReplacedSince(rev int64, visit func(key string)) bool {
+	const maxChanges = 1 << 15
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return rev >= e.state.Floor && e.index.VisitReplacedSince(rev, maxChanges, visit)
 }
 
 // IsLive reports whether rev is the current revision of key.
@@ -61,14 +71,12 @@ func (e *Engine) Scan(ctx context.Context, scope Scope, start string, rev int64,
 		want = chunkKeys
 	}
 	return func(yield func(*record.Record, error) bool) {
-		c := chunk{rev: rev}
+		c, yielder := chunk{rev: rev}, parallel.NewYielder()
 		for from, size, more := start, want, true; more; size = min(2*size, chunkKeys) {
-			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walkWhile(scope, from, size, c.add) }) {
+			if !e.yieldChunk(ctx, &c, yield, func() { from, more = e.walkWhile(scope, from, rev, size, c.add) }) {
 				return
 			}
-			if more && size == chunkKeys {
-				runtime.Gosched() // or a writer could wait out this goroutine's time slice at each step
-			}
+			yielder.Yield()
 		}
 	}
 }
@@ -85,7 +93,7 @@ func (e *Engine) ScanLive(ctx context.Context, scope Scope) iter.Seq2[*record.Re
 			}
 			live := chunk{rev: math.MaxInt64}
 			e.mu.RLock()
-			from, more = e.walkWhile(scope, from, chunkKeys, live.add)
+			from, more = e.walkWhile(scope, from, live.rev, chunkKeys, live.add)
 			e.mu.RUnlock()
 			for _, r := range live.records {
 				if !yield(r, nil) {
@@ -99,21 +107,21 @@ func (e *Engine) ScanLive(ctx context.Context, scope Scope) iter.Seq2[*record.Re
 // walk visits the chains in scope among the next limit, and returns where to
 // go on. The caller holds mu.
 func (e *Engine) walk(scope Scope, start string, limit int, visit func(*keyindex.Chain)) (next string, more bool) {
-	return e.walkWhile(scope, start, limit, func(chain *keyindex.Chain) bool {
+	return e.walkWhile(scope, start, keyindex.AnyRevision, limit, func(chain *keyindex.Chain) bool {
 		visit(chain)
 		return true
 	})
 }
 
-// walkWhile is walk that also stops after a visit that returns false.
-func (e *Engine) walkWhile(scope Scope, start string, limit int, visit func(*keyindex.Chain) bool) (next string, more bool) {
+// walkWhile is walk that also stops after a visit that returns false, and may pass over chains that are absent at rev.
+func (e *Engine) walkWhile(scope Scope, start string, rev int64, limit int, visit func(*keyindex.Chain) bool) (next string, more bool) {
 	if scope.Single {
 		if start <= scope.Key && scope.Contains(scope.Key) {
 			visit(e.index.Chain(scope.Key))
 		}
 		return "", false
 	}
-	for chain := range e.index.Chains(scope.Key, start) {
+	for chain := range e.index.ChainsAt(rev, scope.Key, start) {
 		if limit == 0 {
 			return chain.Key(), true
 		}

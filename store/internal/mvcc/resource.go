@@ -32,6 +32,7 @@ type Resource struct {
 	ring         *cache.Ring[Change] // set once
 	usage        Usage
 	namespaces   map[string]int64 // the number of objects, by "namespace/"
+	topicRings   map[*TopicRing]struct{}
 
 	unpublished []cache.Entry[Change] // used only by Engine.applyAndPublish
 }
@@ -53,7 +54,7 @@ func (e *Engine) Resource(ctx context.Context, prefix string) (*Resource, error)
 	e.mu.Lock()
 	r := e.resources[prefix]
 	if r == nil {
-		r = &Resource{engine: e, prefix: prefix, namespaces: map[string]int64{}}
+		r = &Resource{engine: e, prefix: prefix, namespaces: map[string]int64{}, topicRings: map[*TopicRing]struct{}{}}
 		e.resources[prefix] = r
 	}
 	e.mu.Unlock()

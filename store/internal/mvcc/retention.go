@@ -45,6 +45,7 @@ func (e *Engine) compactInBackground(ctx context.Context, timer <-chan time.Time
 			}
 		case <-timer:
 			timer, wake = e.scheduleCompaction(), e.compactor.wake
+			e.releaseCompacted()
 		}
 		e.backdateFutureChanges()
 		if err := e.compactAsNeeded(ctx, 0); err != nil {

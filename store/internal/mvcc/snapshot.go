@@ -73,13 +73,14 @@ func (e *Engine) Remaining(ctx context.Context, s Snapshot, start, next string, 
 
 func (e *Engine) count(ctx context.Context, s Snapshot, start string) (count int64, err error) {
 	e.countScans.Add(1)
-	countIfPresent := func(chain *keyindex.Chain) {
+	countIfPresent := func(chain *keyindex.Chain) bool {
 		if chain.At(s.Rev) != 0 {
 			count++
 		}
+		return true
 	}
 	for more := true; more && err == nil; {
-		err = e.viewAt(ctx, s.Rev, func() { start, more = e.walk(s.Scope, start, chunkKeys, countIfPresent) })
+		err = e.viewAt(ctx, s.Rev, func() { start, more = e.walkWhile(s.Scope, start, s.Rev, chunkKeys, countIfPresent) })
 	}
 	return count, err
 }

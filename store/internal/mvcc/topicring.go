@@ -17,11 +17,21 @@ type TopicRing struct {
 	through  atomic.Int64 // every change up to this revision has been published or skipped
 }
 
-// NewTopicRing returns a ring for the changes after the given revision.
+// NewTopicRing returns a ring for the changes after the given revision. Close it when done.
 func (r *Resource) NewTopicRing(after int64) *TopicRing {
 	t := &TopicRing{resource: r, ring: cache.NewRing[Change](rv.FromRevision(after), r.engine.config.Ring)}
 	t.through.Store(after)
+	r.engine.mu.Lock()
+	defer r.engine.mu.Unlock()
+	r.topicRings[t] = struct{}{}
 	return t
+}
+
+// Close says that nothing more will be published.
+func (t *TopicRing) Close() {
+	t.resource.engine.mu.Lock()
+	defer t.resource.engine.mu.Unlock()
+	delete(t.resource.topicRings, t)
 }
 
 // Publish adds the next change. One with no topic wakes every feed.

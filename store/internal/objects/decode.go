@@ -38,61 +38,95 @@ func (e *UnreadableError) Status() metav1.Status {
 	}
 }
 
-// Shared returns the object in r, which nobody may alter, and keeps it decoded.
-func (h *Handle) Shared(ctx context.Context, r *record.Record) (runtime.Object, error) {
-	return h.sharedAs(ctx, r, r.Rev)
+// Item is an object that has been read.
+type Item struct {
+	// Object must not be altered, unless the item is private.
+	Object  runtime.Object
+	Private bool
 }
 
-// sharedAs is Shared with rev as the resourceVersion. A DELETED event has the old object with the new version.
-func (h *Handle) sharedAs(ctx context.Context, r *record.Record, rev int64) (runtime.Object, error) {
-	key := decodecache.Key{Owner: h.cacheOwner, ShownRev: rev}
-	if obj := h.store.decoded.Get(r, key); obj != nil {
-		return obj, nil
+// Own returns the object for the caller to keep and alter. Call it once.
+func (i Item) Own() runtime.Object {
+	if i.Private {
+		return i.Object
 	}
-	obj, err := h.decodeAs(ctx, r, rev)
-	if err != nil {
-		return nil, err
-	}
-	return h.store.decoded.Put(r, key, obj), nil
+	return i.Object.DeepCopyObject()
+}
+
+// Read returns the object in r, and keeps it decoded if there is room.
+func (h *Handle) Read(ctx context.Context, r *record.Record) (Item, error) {
+	return h.load(ctx, r, decodecache.ForRead)
+}
+
+func (h *Handle) load(ctx context.Context, r *record.Record, purpose decodecache.Purpose) (Item, error) {
+	obj, private, err := h.store.decoded.Load(ctx, r, h.cacheKey(r.Rev), purpose, func() (runtime.Object, error) {
+		readBack := h.cacheOwner.ReadBacks.Take(r)
+		if readBack == nil {
+			return h.Decode(ctx, r)
+		}
+		// It was decoded from the plaintext. A key that cannot decrypt must show now, and not after a restart.
+		if _, _, err := h.plaintext(ctx, r); err != nil {
+			return nil, err
+		}
+		return readBack, setVersion(readBack, r.Rev)
+	})
+	return Item{obj, private}, err
+}
+
+func (h *Handle) cacheKey(shownRev int64) decodecache.Key {
+	return decodecache.Key{Owner: h.cacheOwner, ShownRev: shownRev}
 }
 
 // Private returns the object in r for the caller to keep. It is for a read that
 // is not likely to be repeated, and leaves nothing decoded.
 func (h *Handle) Private(ctx context.Context, r *record.Record) (runtime.Object, error) {
-	if obj := h.cached(r); obj != nil {
-		return obj.DeepCopyObject(), nil
+	item, err := h.readWithoutKeeping(ctx, r)
+	if err != nil {
+		return nil, err
 	}
-	return h.Decode(ctx, r)
+	return item.Own(), nil
 }
 
-func (h *Handle) readForIndex(ctx context.Context, r *record.Record, cacheIt bool) (runtime.Object, error) {
-	if cacheIt {
-		return h.Shared(ctx, r)
-	}
+// readWithoutKeeping is Read that leaves nothing decoded.
+func (h *Handle) readWithoutKeeping(ctx context.Context, r *record.Record) (Item, error) {
 	if obj := h.cached(r); obj != nil {
-		return obj, nil
+		return Item{Object: obj}, nil
 	}
-	return h.Decode(ctx, r)
+	obj, err := h.Decode(ctx, r)
+	return Item{obj, true}, err
+}
+
+// readChange is Read for a record that watchers are about to want too.
+func (h *Handle) readChange(ctx context.Context, r *record.Record) (Item, error) {
+	return h.load(ctx, r, decodecache.ForChange)
+}
+
+func (h *Handle) readForIndex(ctx context.Context, r *record.Record, isChange bool) (runtime.Object, error) {
+	read := h.readWithoutKeeping
+	if isChange {
+		read = h.readChange
+	}
+	item, err := read(ctx, r)
+	return item.Object, err
 }
 
 // cached returns the shared object of r if it is already decoded, and otherwise nil.
 func (h *Handle) cached(r *record.Record) runtime.Object {
-	return h.store.decoded.Get(r, decodecache.Key{Owner: h.cacheOwner, ShownRev: r.Rev})
+	if entry := h.store.decoded.Get(r, h.cacheKey(r.Rev)); entry != nil {
+		return entry.Object()
+	}
+	return nil
 }
 
 // Decode is Private without the cache, for a caller who must know whether the bytes can be read now.
 func (h *Handle) Decode(ctx context.Context, r *record.Record) (runtime.Object, error) {
-	return h.decodeAs(ctx, r, r.Rev)
-}
-
-func (h *Handle) decodeAs(ctx context.Context, r *record.Record, rev int64) (runtime.Object, error) {
 	plain, _, err := h.plaintext(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	obj, err := h.Codec.Decode(plain)
 	if err == nil {
-		err = setVersion(obj, rev)
+		err = setVersion(obj, r.Rev)
 	}
 	if err != nil {
 		return nil, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}

@@ -1,12 +1,15 @@
 package objects_test
 
 import (
+	"context"
+	"errors"
 	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/decodecache"
@@ -17,7 +20,7 @@ func TestOnlyHandlesWithOneDecodingShareObjects(t *testing.T) {
 	f.paint("a", "red")
 	decodesOfARead := func(h *objects.Handle) int64 {
 		before := f.codec.decodes.Load()
-		_, err := h.Shared(t.Context(), f.store.Records().Peek(prefix+"a"))
+		_, err := h.Read(t.Context(), f.store.Records().Peek(prefix+"a"))
 		require.NoError(t, err)
 		return f.codec.decodes.Load() - before
 	}
@@ -30,6 +33,33 @@ func TestOnlyHandlesWithOneDecodingShareObjects(t *testing.T) {
 	assert.Zero(t, decodesOfARead(f.handle))
 	f.handle.Close()
 	assert.Equal(t, shared, f.store.Stats().DecodedBytes, "a closed handle keeps nothing")
+}
+
+// encryptOnly is a transformer whose key cannot decrypt.
+type encryptOnly struct{}
+
+func (encryptOnly) ToStorage(_ context.Context, _ string, plain []byte) ([]byte, error) {
+	return plain, nil
+}
+
+func (encryptOnly) FromStorage(context.Context, string, []byte) ([]byte, bool, error) {
+	return nil, false, errors.New("not allowed to decrypt")
+}
+
+func TestAReadBackDoesNotHideThatTheStoredBytesCannotBeRead(t *testing.T) {
+	f := newFixture(t, objects.DefaultConfig())
+	layout := f.handle.Layout
+	layout.Transformer = encryptOnly{}
+	var err error
+	f.handle, err = f.store.NewHandle(t.Context(), layout)
+	require.NoError(t, err)
+	w := f.watch("red", f.head())
+	defer w.Stop()
+
+	f.paint("a", "red")
+	assert.Equal(t, watch.Error, (<-w.ResultChan()).Type)
+	_, err = f.handle.Read(t.Context(), f.store.Records().Peek(prefix+"a"))
+	assert.ErrorContains(t, err, "not allowed to decrypt")
 }
 
 func TestAWriteOfTheSameBytesTakesNoRevision(t *testing.T) {

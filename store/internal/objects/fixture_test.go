@@ -57,7 +57,12 @@ type fixture struct {
 
 func newFixture(t *testing.T, config objects.Config) *fixture {
 	t.Helper()
-	db, err := access.Open(log.NewMemory(), config)
+	return newFixtureOn(t, log.NewMemory(), config)
+}
+
+func newFixtureOn(t *testing.T, commitLog log.Log, config objects.Config) *fixture {
+	t.Helper()
+	db, err := access.Open(commitLog, config)
 	require.NoError(t, err)
 	storetest.Cleanup(t, db)
 	f := &fixture{t: t, store: storetest.Inside(db), codec: &countingCodec{}}
@@ -111,8 +116,8 @@ func (f *fixture) names(q objects.Query) (names []string) {
 	f.t.Helper()
 	page, err := f.handle.List(f.t.Context(), q)
 	require.NoError(f.t, err)
-	for _, obj := range page.Items {
-		names = append(names, obj.(*corev1.ConfigMap).Name)
+	for _, item := range page.Items {
+		names = append(names, item.Object.(*corev1.ConfigMap).Name)
 	}
 	return names
 }

@@ -36,6 +36,8 @@ type Layout struct {
 	Authoritative bool
 
 	Codec Codec
+	// SerialDecode keeps one list from calling the codec on several goroutines.
+	SerialDecode bool
 	// Decoding, if set, lets handles share their decoded objects.
 	Decoding    decodecache.Decoding
 	Transformer Transformer // nil for none
@@ -76,7 +78,9 @@ func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
 	h := &Handle{Layout: layout, Resource: resource, store: s, catalogued: catalogued}
 	h.lifetime, h.cancel = context.WithCancel(context.Background())
 	h.cacheOwner, h.releaseCache = s.decoded.Acquire(layout.Decoding)
-	h.indexes = secondary.New(h.lifetime, secondary.Source{Engine: s.engine, Resource: resource, Indexes: layout.Indexes, Read: h.readForIndex})
+	h.indexes = secondary.New(h.lifetime, secondary.Source{
+		Engine: s.engine, Resource: resource, Indexes: layout.Indexes, Read: h.readForIndex, AddWatchers: h.cacheOwner.AddWatchers,
+	})
 	return h, nil
 }
 

@@ -3,6 +3,7 @@ package objects_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/testing/tier"
 )
@@ -123,4 +126,44 @@ func TestAnIndexAgreesWithAScanAtAnyRevision(t *testing.T) {
 		q.Term = nil
 		require.Equal(t, f.names(q), byIndex, "at %d", q.Rev)
 	}
+}
+
+// countingLog counts the records that are read from it.
+type countingLog struct {
+	log.Log
+	reads atomic.Int64
+}
+
+func (l *countingLog) Read(revs []int64) ([]*record.Record, error) {
+	l.reads.Add(int64(len(revs)))
+	return l.Log.Read(revs)
+}
+
+func (l *countingLog) History(span record.Span) (record.Page, error) {
+	page, err := l.Log.History(span)
+	l.reads.Add(int64(len(page.Records)))
+	return page, err
+}
+
+func TestThePagesOfAnIndexedListDoNotEachReadTheChangesSince(t *testing.T) {
+	const count, limit = 1000, 5
+	counted := &countingLog{Log: log.NewMemory()}
+	f := newFixtureOn(t, counted, objects.DefaultConfig())
+	paintAll := func(colors ...string) {
+		for i := range count {
+			f.paint(fmt.Sprint(i), colors[i%2])
+		}
+	}
+	paintAll("red", "blue")
+	q := objects.Query{Selection: withColor("red"), Rev: f.head(), Exact: true, Limit: limit}
+	paintAll("green", "red")
+
+	listed := 0
+	for more := true; more; {
+		page, err := f.handle.List(t.Context(), q)
+		require.NoError(t, err)
+		listed, q.Start, more = listed+len(page.Items), page.Next, page.Next != ""
+	}
+	assert.Equal(t, count/2, listed)
+	assert.Less(t, counted.reads.Load(), int64(2*count))
 }

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/logbook/logbook/store/internal/base/parallel"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
@@ -25,13 +26,25 @@ type Query struct {
 
 // Page is the answer to a query.
 type Page struct {
-	// Items are shared: nobody may alter them.
-	Items []runtime.Object
+	Items []Item
+	// Bytes is the size of the items as they are stored.
+	Bytes int
 	Rev   int64
 	// Next is the Start of the next page; empty if there is none.
 	Next string
 	// Remaining is set if there is a next page and no Match.
 	Remaining *int64
+}
+
+// CopyInParallel calls copyRange with ranges of the items, on several cores if they are many or large.
+func (p Page) CopyInParallel(copyRange func(start, end int) bool) {
+	const bytesPerRange = 256 << 10
+	parallel.Ranges(len(p.Items), itemsPer(bytesPerRange, len(p.Items), p.Bytes), copyRange)
+}
+
+// itemsPer returns how many items have so many bytes, on average.
+func itemsPer(bytes, items, totalBytes int) int {
+	return max(1, bytes/(1+totalBytes/max(items, 1)))
 }
 
 // shouldRestart reports whether a read that named no revision should start again,
@@ -44,6 +57,7 @@ func shouldRestart(err error, try int) bool {
 
 // List answers q. With an error it returns the items before it.
 func (h *Handle) List(ctx context.Context, q Query) (Page, error) {
+	defer h.store.TimeList().Stop()
 	for try := 1; ; try++ {
 		page, err := h.list(ctx, q)
 		if q.Exact || !shouldRestart(err, try) {
@@ -57,24 +71,11 @@ func (h *Handle) list(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Rev: snapshot.Rev, Items: make([]runtime.Object, 0, q.expectedItems(snapshot))}
-	var lastKey string
-	for r, err := range h.candidates(ctx, q, snapshot.Rev) {
-		if err != nil {
-			return page, err
-		}
-		if q.Limit > 0 && int64(len(page.Items)) == q.Limit {
-			page.Next = lastKey + "\x00"
-			break
-		}
-		obj, err := q.readIfSelected(ctx, r, h.Shared)
-		if err != nil && (q.Skip == nil || !q.Skip(err)) {
-			return page, err
-		}
-		if obj != nil {
-			page.Items = append(page.Items, obj)
-		}
-		lastKey = r.Key
+	b := pageBuilder{handle: h, query: q, page: Page{Rev: snapshot.Rev, Items: make([]Item, 0, q.expectedItems(snapshot))}}
+	err = b.addAll(ctx, h.candidates(ctx, q, snapshot.Rev))
+	page := b.page
+	if err != nil {
+		return page, err
 	}
 	if page.Next != "" && q.Match == nil {
 		remaining, err := h.store.engine.Remaining(ctx, snapshot, q.Start, page.Next, q.Limit)
@@ -116,18 +117,18 @@ func (h *Handle) stream(ctx context.Context, q Query, yield func(runtime.Object,
 		return 0, err
 	}
 	for r, err := range h.candidates(ctx, q, snapshot.Rev) {
-		var obj runtime.Object
+		var item Item
 		if err == nil {
-			obj, err = q.readIfSelected(ctx, r, h.Private)
+			item, err = q.readIfSelected(ctx, r, h.readWithoutKeeping)
 		}
 		if err != nil {
 			return yielded, err
 		}
-		if obj == nil {
+		if item.Object == nil {
 			continue
 		}
 		yielded++
-		if !yield(obj, nil) || yielded == q.Limit {
+		if !yield(item.Own(), nil) || yielded == q.Limit {
 			break
 		}
 	}
@@ -136,15 +137,12 @@ func (h *Handle) stream(ctx context.Context, q Query, yield func(runtime.Object,
 
 // candidates yields, in key order, records at rev that include all that q selects.
 func (h *Handle) candidates(ctx context.Context, q Query, rev int64) iter.Seq2[*record.Record, error] {
-	scan := func(start string) iter.Seq2[*record.Record, error] {
-		want := 0
-		if 0 < q.Limit && q.Limit < 1<<20 {
-			want = int(q.Limit) + 1 // one more tells whether there is a next page
-		}
-		return h.store.engine.Scan(ctx, q.Scope, start, rev, want)
+	want := 0
+	if 0 < q.Limit && q.Limit < 1<<20 {
+		want = int(q.Limit) + 1 // one more tells whether there is a next page
 	}
 	if q.usesIndex() {
-		return h.indexes.Candidates(ctx, q.Scope, *q.Term, q.Start, rev, scan)
+		return h.indexes.Candidates(ctx, q.Scope, *q.Term, q.Start, rev, want)
 	}
-	return scan(q.Start)
+	return h.store.engine.Scan(ctx, q.Scope, q.Start, rev, want)
 }

@@ -51,7 +51,7 @@ func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 		read.key = ""
 		w, err := plan(read)
 		if err == nil && w.takesRevision() {
-			err := s.commit(ctx, w)
+			err := s.commit(ctx, mvcc.Txn{Ops: []mvcc.Op{w.Op}}, w)
 			if !errors.Is(err, mvcc.ErrConflict) {
 				return w, err
 			}
@@ -75,12 +75,4 @@ func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 		}
 		return w, setVersion(w.Object, w.Op.Expect) // unchanged
 	}
-}
-
-func (s *Store) commit(ctx context.Context, w Write) error {
-	rev, err := s.engine.Commit(ctx, mvcc.Txn{Ops: []mvcc.Op{w.Op}})
-	if err != nil {
-		return err
-	}
-	return assignVersions(rev, w)
 }

@@ -20,22 +20,29 @@ type Selection struct {
 	Term *secondary.Term
 }
 
-// readIfSelected returns the object in r, as read gives it, or nil if s does not match it.
-func (s Selection) readIfSelected(
-	ctx context.Context, r *record.Record, read func(context.Context, *record.Record) (runtime.Object, error),
-) (runtime.Object, error) {
-	obj, err := read(ctx, r)
-	if err != nil || s.Match == nil {
-		return obj, err
+// selects reports whether s matches obj, which is the object in r.
+func (s Selection) selects(r *record.Record, obj runtime.Object) (bool, error) {
+	if s.Match == nil {
+		return true, nil
 	}
 	matches, err := s.matches(obj)
-	switch {
-	case err != nil:
-		return nil, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
-	case !matches:
-		return nil, nil
+	if err != nil {
+		return false, &UnreadableError{Key: r.Key, Rev: r.Rev, Err: err}
 	}
-	return obj, nil
+	return matches, nil
+}
+
+// readIfSelected returns the object in r, as read gives it, or the zero Item if s does not match it.
+func (s Selection) readIfSelected(ctx context.Context, r *record.Record, read func(context.Context, *record.Record) (Item, error)) (Item, error) {
+	item, err := read(ctx, r)
+	if err != nil {
+		return Item{}, err
+	}
+	selected, err := s.selects(r, item.Object)
+	if !selected {
+		return Item{}, err
+	}
+	return item, nil
 }
 
 func (s Selection) matches(obj runtime.Object) (_ bool, err error) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/log"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
@@ -34,6 +35,9 @@ type Store struct {
 
 // Open starts a store on commitLog, which it owns from now on.
 func Open(commitLog log.Log, config Config) (*Store, error) {
+	var engine *mvcc.Engine
+	decoded := decodecache.New(config.DecodedLimit, func(key string) *record.Record { return engine.Peek(key) })
+	config.DecodeCache = decoded
 	engine, err := mvcc.Open(commitLog, config.Config)
 	if err != nil {
 		return nil, err
@@ -42,7 +46,7 @@ func Open(commitLog log.Log, config Config) (*Store, error) {
 		engine:           engine,
 		tasks:            engineTasks{engine.Tasks(), engine},
 		catalogue:        catalogue.New(engine),
-		decoded:          decodecache.New(config.DecodedLimit, engine.IsLive),
+		decoded:          decoded,
 		contention:       contention{queues: map[string]*turnQueue{}},
 		bookmarkInterval: config.BookmarkInterval,
 	}

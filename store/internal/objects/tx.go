@@ -198,9 +198,5 @@ func (tx *Tx) commit() error {
 	if len(tx.writes)+len(tx.meta) == 0 {
 		return nil
 	}
-	last, err := tx.store.engine.Commit(tx.ctx, tx.txn())
-	if err != nil {
-		return err
-	}
-	return assignVersions(last, tx.writes...)
+	return tx.store.commit(tx.ctx, tx.txn(), tx.writes...)
 }

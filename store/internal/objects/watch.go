@@ -13,6 +13,7 @@ import (
 
 	"github.com/logbook/logbook/rv"
 	"github.com/logbook/logbook/store/internal/base/errs"
+	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
@@ -30,6 +31,8 @@ type WatchQuery struct {
 	// handle's watchers, which must pass the same function. A watcher is then sent
 	// a DeepCopyObject of the result, which can be much cheaper than the object's.
 	Wrap func(runtime.Object) runtime.Object
+	// WrapInitial, if set, is given the shared object of each initial event. The watcher is sent the result.
+	WrapInitial func(runtime.Object, Encodings) runtime.Object
 }
 
 // errEnded says that a watch was stopped or timed out, which is no failure.
@@ -80,6 +83,7 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 	// The starting point is fixed before Watch returns, so no later write is missed.
 	startErr := w.openFeed(ctx)
 	h.store.watchers.Add(1)
+	h.cacheOwner.AddWatchers(1)
 	var err error
 	w.stop, err = tasks.Go(ctx, func(ctx context.Context) {
 		defer w.finish()
@@ -154,6 +158,7 @@ func (w *watcher) finish() {
 		w.releaseIndex()
 	}
 	w.handle.store.watchers.Add(-1)
+	w.handle.cacheOwner.AddWatchers(-1)
 	close(w.events)
 }
 
@@ -182,7 +187,7 @@ func (w *watcher) sendInitialEvents(ctx context.Context) error {
 	h, q := w.handle, w.query
 	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.position) {
 		if err == nil {
-			err = w.sendChange(ctx, mvcc.Change{Record: r}, nil) // not wrapped: that pays only if other watchers send it too
+			err = w.sendInitialEvent(ctx, r)
 		}
 		if err != nil {
 			return err
@@ -194,19 +199,31 @@ func (w *watcher) sendInitialEvents(ctx context.Context) error {
 	return w.sendBookmark(ctx, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 }
 
+func (w *watcher) sendInitialEvent(ctx context.Context, r *record.Record) error {
+	item, err := w.query.readIfSelected(ctx, r, w.handle.Read)
+	switch {
+	case item.Object == nil:
+		return err
+	case w.query.WrapInitial == nil || item.Private:
+		return w.send(ctx, watch.Event{Type: watch.Added, Object: item.Own()})
+	}
+	return w.send(ctx, watch.Event{Type: watch.Added, Object: w.query.WrapInitial(item.Object, w.handle.encodingsOf(r))})
+}
+
 func (w *watcher) sendChanges(ctx context.Context) error {
 	changes, err := w.feed.Read(ctx)
 	for i := 0; i < len(changes) && err == nil; i++ {
-		err = w.sendChange(ctx, changes[i], w.query.Wrap)
+		err = w.sendChange(ctx, changes[i])
 	}
+	clear(changes) // or an idle watcher would keep them after they are compacted
 	return err
 }
 
-func (w *watcher) sendChange(ctx context.Context, c mvcc.Change, wrap func(runtime.Object) runtime.Object) error {
+func (w *watcher) sendChange(ctx context.Context, c mvcc.Change) error {
 	var shared runtime.Object
 	t, err := w.handle.eventType(ctx, c, &w.query.Selection)
 	if t != "" {
-		shared, err = w.handle.eventObject(ctx, c, t, wrap)
+		shared, err = w.handle.eventObject(ctx, c, t, w.query.Wrap)
 	}
 	switch {
 	case err != nil && c.Deleted:

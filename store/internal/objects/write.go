@@ -22,6 +22,8 @@ type Write struct {
 	// Object is a private copy of the object as a read will give it, or of a
 	// deleted one as it last was. It gets its version when the write commits.
 	Object runtime.Object
+
+	readBack *readBack // nil unless the new version is to be kept decoded
 }
 
 // Put prepares to store obj at key in place of current, which is nil for a
@@ -62,7 +64,10 @@ func (h *Handle) Put(ctx context.Context, key string, current *record.Record, ob
 	if h.Transformer != nil {
 		op.Value, err = h.Transformer.ToStorage(ctx, key, data)
 	}
-	return Write{Op: op, Object: stored}, err
+	if err != nil {
+		return Write{}, err
+	}
+	return Write{Op: op, Object: stored, readBack: h.readBackFor(op, current, stored)}, nil
 }
 
 // UnstorableError says that the codec refused an object.
@@ -90,9 +95,21 @@ func (w Write) takesRevision() bool {
 	return w.Op.Action != mvcc.Check
 }
 
-// assignVersions gives each write's object its version. The changes of a transaction
-// take consecutive revisions, so it counts back from the last.
-func assignVersions(last int64, writes ...Write) error {
+// commit commits txn, which has the operations of the writes, and gives each write's object its version.
+func (s *Store) commit(ctx context.Context, txn mvcc.Txn, writes ...Write) error {
+	for _, w := range writes {
+		w.readBack.offer()
+	}
+	defer func() {
+		for _, w := range writes {
+			w.readBack.withdraw()
+		}
+	}()
+	last, err := s.engine.Commit(ctx, txn)
+	if err != nil {
+		return err
+	}
+	// The changes of a transaction take consecutive revisions, so count back from the last.
 	for _, w := range slices.Backward(writes) {
 		rev := w.Op.Expect
 		if w.takesRevision() {
@@ -101,6 +118,7 @@ func assignVersions(last int64, writes ...Write) error {
 		if err := setVersion(w.Object, rev); err != nil {
 			return err
 		}
+		w.readBack.keep(ctx, rev)
 	}
 	return nil
 }

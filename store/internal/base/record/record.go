@@ -21,8 +21,10 @@ type Record struct {
 	Value   []byte
 	Deleted bool
 
-	// Decoded is no part of the change. The decode cache points it at its entry for this record.
-	Decoded atomic.Value
+	// These are no part of the change. The decode cache keeps here when the record
+	// was last wanted and not found decoded, and the first of its entries.
+	LastMiss atomic.Uint32
+	Decoded  atomic.Value
 }
 
 // Size is what r counts for against limits.

@@ -68,11 +68,16 @@ type treeItem struct {
 	chain *Chain
 }
 
+func newTree() ordered.Set[treeItem] {
+	return ordered.NewSet(func(a, b treeItem) bool { return a.key < b.key })
+}
+
 // Index is every key's chain. Lookups go through a hash map, so only a
 // creation or a range read pays for the tree.
 type Index struct {
 	chains      map[string]*Chain
-	sorted      ordered.Set[treeItem]
+	sorted      ordered.Set[treeItem] // each chain that is not in the graveyard
+	graveyard   graveyard
 	expiring    deadlines
 	obsolete    queue[obsolete]
 	totals      Totals
@@ -92,9 +97,10 @@ type Totals struct {
 // New returns an empty index.
 func New() *Index {
 	return &Index{
-		chains:   map[string]*Chain{},
-		sorted:   ordered.NewSet(func(a, b treeItem) bool { return a.key < b.key }),
-		expiring: newDeadlines(),
+		chains:    map[string]*Chain{},
+		sorted:    newTree(),
+		graveyard: graveyard{sorted: newTree()},
+		expiring:  newDeadlines(),
 	}
 }
 
@@ -103,10 +109,23 @@ func (x *Index) Chain(key string) *Chain {
 	return x.chains[key]
 }
 
+// AnyRevision is for a reader who wants the chains of deleted keys too.
+const AnyRevision = 0
+
 // Chains yields, in key order, the chains from start on whose keys have the prefix.
 func (x *Index) Chains(prefix, start string) iter.Seq[*Chain] {
+	return x.ChainsAt(AnyRevision, prefix, start)
+}
+
+// ChainsAt is Chains for a reader at rev. It may leave out chains that are absent there.
+func (x *Index) ChainsAt(rev int64, prefix, start string) iter.Seq[*Chain] {
+	from := treeItem{key: max(prefix, start)}
+	items := x.sorted.From(from)
+	if rev < x.graveyard.through {
+		items = x.graveyard.mergeWith(items, from)
+	}
 	return func(yield func(*Chain) bool) {
-		for item := range x.sorted.From(treeItem{key: max(prefix, start)}) {
+		for item := range items {
 			if !strings.HasPrefix(item.key, prefix) || !yield(item.chain) {
 				return
 			}
@@ -127,6 +146,8 @@ func (x *Index) Apply(r *record.Record) (prev *record.Record) {
 		c = &Chain{key: r.Key}
 		x.chains[r.Key] = c
 		x.sorted.Put(treeItem{r.Key, c})
+	} else if c.live == nil {
+		x.unbury(c)
 	}
 
 	x.newestRev, x.newestTime = r.Rev, max(x.newestTime, r.Time)
@@ -144,6 +165,9 @@ func (x *Index) Apply(r *record.Record) (prev *record.Record) {
 	}
 	if prev != nil || r.Deleted {
 		x.queueObsolete(c, prev, r)
+	}
+	if r.Deleted {
+		x.noteDeletion(c, r.Rev)
 	}
 	return prev
 }

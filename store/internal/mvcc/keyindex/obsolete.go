@@ -2,6 +2,7 @@ package keyindex
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/logbook/logbook/store/internal/base/record"
 )
@@ -77,6 +78,24 @@ func (x *Index) Garbage(floor int64, limit int) (revs []int64, changes int) {
 	return revs, changes
 }
 
+// VisitReplacedSince calls visit with the key of each update and deletion after rev,
+// newest first. It stops, and reports false, if there are more than limit.
+func (x *Index) VisitReplacedSince(rev int64, limit int, visit func(key string)) bool {
+	for _, block := range slices.Backward(x.obsolete.blocks) {
+		for i := len(block) - 1; i >= 0; i-- {
+			if block[i].rev <= rev {
+				return true
+			}
+			if limit == 0 {
+				return false
+			}
+			limit--
+			visit(block[i].chain.key)
+		}
+	}
+	return true
+}
+
 // Forget removes the garbage of so many changes, which [Index.Garbage] has returned.
 func (x *Index) Forget(changes int) {
 	for range changes {
@@ -97,6 +116,7 @@ func (x *Index) Forget(changes int) {
 		if c.live == nil {
 			delete(x.chains, c.key)
 			x.sorted.Delete(treeItem{key: c.key})
+			x.graveyard.sorted.Delete(treeItem{key: c.key})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package decodecache
 
 import (
+	"math"
 	"reflect"
 	"sync/atomic"
 
@@ -17,7 +18,21 @@ type Decoding struct {
 
 // Owner identifies the handles that share a set of entries.
 type Owner struct {
-	released atomic.Bool // its entries have been dropped, and no more are kept
+	// ReadBacks are the objects of the owner's writes that are being committed.
+	ReadBacks ReadBacks
+
+	watchers atomic.Int64
+	released bool // its entries have been dropped, and no more are kept; guarded by Cache.mu
+}
+
+// AddWatchers counts those who decode each change.
+func (o *Owner) AddWatchers(delta int64) {
+	o.watchers.Add(delta)
+}
+
+// IsWatched reports whether someone decodes each change.
+func (o *Owner) IsWatched() bool {
+	return o.watchers.Load() > 0
 }
 
 // Acquire returns the owner for a decoding, and a function to call when done with
@@ -25,26 +40,30 @@ type Owner struct {
 func (c *Cache) Acquire(decoding Decoding) (_ *Owner, release func()) {
 	if decoding == (Decoding{}) {
 		owner := &Owner{}
-		return owner, func() { c.drop(owner) }
+		return owner, func() { c.release(owner) }
 	}
-	c.ownersMu.Lock()
-	defer c.ownersMu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.owners[decoding] == nil {
 		c.owners[decoding] = &Owner{}
 	}
 	return c.owners[decoding], func() {}
 }
 
-func (c *Cache) drop(owner *Owner) {
-	owner.released.Store(true)
-	for i := range c.shards {
-		s := &c.shards[i]
-		s.mu.Lock()
-		for id, e := range s.entries {
-			if id.Owner == owner {
-				s.remove(e)
+// release works in steps, as a commit may wait for the lock. It goes from the
+// last resident to the first, since a removal moves an entry only towards the first.
+func (c *Cache) release(owner *Owner) {
+	const entriesPerStep = 4096
+	for unseen := math.MaxInt; unseen > 0; {
+		c.mu.Lock()
+		owner.released = true
+		unseen = min(unseen, len(c.residents.entries))
+		for end := max(0, unseen-entriesPerStep); unseen > end; unseen-- {
+			if e := c.residents.entries[unseen-1]; e.key.Owner == owner {
+				c.retire(e, false)
 			}
 		}
-		s.mu.Unlock()
+		c.recents.dropIf(func(e *Entry) bool { return e.key.Owner == owner })
+		c.mu.Unlock()
 	}
 }

@@ -41,11 +41,15 @@ func startIndexer(ctx context.Context, source Source, stopIfIdle func() bool) (*
 	ix := &indexer{Source: source, ring: source.Resource.NewTopicRing(after), built: notify.NewSignal(), through: after}
 	ctx, stop := context.WithCancel(ctx)
 	ix.lifetime = ctx
+	feed := ix.openFeed() // now, as the ring keeps compacted changes only for open feeds
 	_, err := source.Engine.Tasks().Go(ctx, func(ctx context.Context) {
+		source.AddWatchers(1)
+		defer source.AddWatchers(-1)
 		defer stop()
+		defer ix.ring.Close()
 		defer ix.skipToHead() // so that no list waits for it
-		for {
-			err := ix.follow(ctx, stopIfIdle)
+		for ; ; feed = ix.openFeed() {
+			err := ix.follow(ctx, feed, stopIfIdle)
 			if err == nil || source.Engine.Tasks().CheckOpen(ctx) != nil {
 				return
 			}
@@ -57,13 +61,18 @@ func startIndexer(ctx context.Context, source Source, stopIfIdle func() bool) (*
 	})
 	if err != nil {
 		stop()
+		ix.ring.Close()
+		feed.Close()
 	}
 	return ix, err
 }
 
+func (ix *indexer) openFeed() *mvcc.Feed {
+	return ix.Resource.Follow(mvcc.Scope{Key: ix.Resource.Prefix()}, ix.through) // only the indexer writes through
+}
+
 // follow returns nil when it is to stop, and otherwise why it has lost its place.
-func (ix *indexer) follow(ctx context.Context, stopIfIdle func() bool) error {
-	feed := ix.Resource.Follow(mvcc.Scope{Key: ix.Resource.Prefix()}, ix.through) // only this goroutine writes through
+func (ix *indexer) follow(ctx context.Context, feed *mvcc.Feed, stopIfIdle func() bool) error {
 	defer feed.Close()
 
 	idle := ix.Engine.Tasks().After(idleTime)
@@ -87,6 +96,7 @@ func (ix *indexer) follow(ctx context.Context, stopIfIdle func() bool) error {
 				return err
 			}
 			ix.indexChanges(ctx, changes)
+			clear(changes) // or an idle indexer would keep them after they are compacted
 		}
 		ix.scheduleRetry(&retry)
 	}
@@ -114,7 +124,7 @@ func (ix *indexer) indexChanges(ctx context.Context, changes []mvcc.Change) {
 	last, watched := changes[len(changes)-1].Rev, ix.watchers.Load() > 0
 	entries := make([]entry, len(changes))
 	for i, c := range changes {
-		entries[i] = ix.entryOf(ctx, c.Record, watched)
+		entries[i] = ix.entryOf(ctx, c.Record, true)
 		if watched {
 			ix.ring.Publish(c, ix.topicsOf(ctx, c, entries[i]))
 		}
@@ -152,11 +162,11 @@ func (ix *indexer) topicsOf(ctx context.Context, c mvcc.Change, after entry) (to
 	return topics
 }
 
-func (ix *indexer) entryOf(ctx context.Context, r *record.Record, cacheIt bool) entry {
+func (ix *indexer) entryOf(ctx context.Context, r *record.Record, isChange bool) entry {
 	if r.Deleted {
 		return entry{key: r.Key}
 	}
-	obj, err := ix.Read(ctx, r, cacheIt)
+	obj, err := ix.Read(ctx, r, isChange)
 	if err != nil {
 		return entry{key: r.Key, err: err, unreadable: r}
 	}

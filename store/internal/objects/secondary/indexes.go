@@ -40,8 +40,10 @@ type Source struct {
 	Engine   *mvcc.Engine
 	Resource *mvcc.Resource
 	Indexes  []Index
-	// Read returns the object in a record, which is not to be altered. cacheIt says that it will soon be read again.
-	Read func(ctx context.Context, r *record.Record, cacheIt bool) (runtime.Object, error)
+	// Read returns the object in a record, which is not to be altered. isChange says that watchers may want it too.
+	Read func(ctx context.Context, r *record.Record, isChange bool) (runtime.Object, error)
+	// AddWatchers is given 1 when the indexer begins to read each change, and -1 when it stops.
+	AddWatchers func(delta int64)
 }
 
 // Indexes is the indexes of a source. One indexer serves all lists and watches:
@@ -108,21 +110,25 @@ func (x *Indexes) Follow(scope mvcc.Scope, term Term, after int64) (_ *mvcc.Feed
 	}, nil
 }
 
-// Candidates yields, in key order from start on, records in scope at rev that
-// include all that have term. It reads the rest with scan if the indexes cannot answer.
-func (x *Indexes) Candidates(
-	ctx context.Context, scope mvcc.Scope, term Term, start string, rev int64, scan func(start string) iter.Seq2[*record.Record, error],
-) iter.Seq2[*record.Record, error] {
+// Candidates yields, in key order from start on, records in scope at rev that include all that
+// have term. It scans if the indexes cannot answer. If the caller expects to stop early, want says after how many.
+func (x *Indexes) Candidates(ctx context.Context, scope mvcc.Scope, term Term, start string, rev int64, want int) iter.Seq2[*record.Record, error] {
+	const maxKeys = 512
+	if want <= 0 || want > maxKeys {
+		want = maxKeys
+	}
 	return func(yield func(*record.Record, error) bool) {
-		for from := start; ; {
-			keys, next, answered := x.keys(ctx, scope, term, from, rev)
+		for from, limit := start, want; ; limit = min(2*limit, maxKeys) {
+			keys, next, answered := x.keys(ctx, scope, term, from, rev, limit)
 			if !answered {
-				scan(from)(yield)
+				x.source.Engine.Scan(ctx, scope, from, rev, limit)(yield)
 				return
 			}
-			for r, err := range x.source.Engine.GetAt(ctx, rev, keys...) {
-				if !yield(r, err) || err != nil {
-					return
+			for some := range slices.Chunk(keys, limit) { // so that old versions are not read far ahead
+				for r, err := range x.source.Engine.GetAt(ctx, rev, some...) {
+					if !yield(r, err) || err != nil {
+						return
+					}
 				}
 			}
 			if next == "" {
@@ -133,10 +139,9 @@ func (x *Indexes) Candidates(
 	}
 }
 
-// keys returns the keys from start up to next that may have had term at rev:
-// those that have it now, and those that have changed since.
-func (x *Indexes) keys(ctx context.Context, scope mvcc.Scope, term Term, start string, rev int64) (keys []string, next string, answered bool) {
-	const maxRevsBack = 4096 // beyond which a scan is likely to be quicker
+// keys returns the keys from start up to next that may have had term at rev: at
+// most limit that have it now, and those whose version at rev has been replaced.
+func (x *Indexes) keys(ctx context.Context, scope mvcc.Scope, term Term, start string, rev int64, limit int) (keys []string, next string, answered bool) {
 	ix, err := x.acquire()
 	if err != nil { // closed, which the scan reports
 		return nil, "", false
@@ -145,23 +150,17 @@ func (x *Indexes) keys(ctx context.Context, scope mvcc.Scope, term Term, start s
 
 	var through int64
 	answered = ix.withPostings(ctx, rev, func(p *postings, postingsThrough int64) {
-		keys, next = p.lookup(term, scope, start)
+		keys, next = p.lookup(term, scope, start, limit)
 		through = postingsThrough
 	})
-	if !answered || through-rev > maxRevsBack {
-		return nil, "", false
+	if !answered || through <= rev {
+		return keys, next, answered
 	}
-	if through <= rev {
-		return keys, next, true
-	}
-	for c, err := range x.source.Resource.Changes(ctx, scope, rev, through) {
-		if err != nil {
-			return nil, "", false
+	answered = x.source.Engine.VisitReplacedSince(rev, func(key string) {
+		if start <= key && (next == "" || key < next) && scope.Contains(key) {
+			keys = append(keys, key)
 		}
-		if start <= c.Key && (next == "" || c.Key < next) {
-			keys = append(keys, c.Key)
-		}
-	}
+	})
 	slices.Sort(keys)
-	return slices.Compact(keys), next, true
+	return slices.Compact(keys), next, answered
 }

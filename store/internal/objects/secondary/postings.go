@@ -75,15 +75,14 @@ func (p *postings) apply(e entry) {
 
 // lookup returns the first keys in scope from start on that have term or may have
 // it, and the start of the next lookup, which is empty at the end.
-func (p *postings) lookup(term Term, scope mvcc.Scope, start string) (keys []string, next string) {
-	const chunkKeys = 512
-	keys = firstKeys(p.sets[term.Index], term.Value, scope, start, chunkKeys+1)
+func (p *postings) lookup(term Term, scope mvcc.Scope, start string, limit int) (keys []string, next string) {
+	keys = firstKeys(p.sets[term.Index], term.Value, scope, start, limit+1)
 	if p.unknown.Len() > 0 {
-		keys = append(keys, firstKeys(p.unknown, "", scope, start, chunkKeys+1)...)
+		keys = append(keys, firstKeys(p.unknown, "", scope, start, limit+1)...)
 		slices.Sort(keys)
 	}
-	if len(keys) > chunkKeys {
-		return keys[:chunkKeys], keys[chunkKeys]
+	if len(keys) > limit {
+		return keys[:limit], keys[limit]
 	}
 	return keys, ""
 }
