@@ -22,7 +22,7 @@ RELEASES := 7bd7dd9
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-short test-kubernetes test-install soak bench bench-kine bench-go lint check-api check-alerts
+.PHONY: demo test test-short test-kubernetes test-install soak bench bench-pods bench-many bench-apiserver bench-kine bench-go lint check-api check-alerts
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -62,7 +62,18 @@ soak:
 bench:
 	go run -C bench/peers . -out $(CURDIR)/bench-results $(BENCHFLAGS)
 
-# The same with kine too, which needs a C compiler and takes much longer.
+# The same on large objects, and on many.
+bench-pods:
+	$(MAKE) bench BENCHFLAGS="-kind pods -objects 10000 -backends logbook,logbook-shared,etcd,cacher $(BENCHFLAGS)"
+
+bench-many:
+	$(MAKE) bench BENCHFLAGS="-objects 400000 -workloads reads -backends logbook,logbook-shared,cacher $(BENCHFLAGS)"
+
+# A whole apiserver with a CRD, on Logbook and on etcd with the cacher.
+bench-apiserver:
+	go run -C bench/peers ./endtoend $(BENCHFLAGS)
+
+# make bench with kine too, which needs a C compiler and takes much longer.
 bench-kine: $(KINE_PROGRAM)
 	KINE=$(KINE_PROGRAM) $(MAKE) bench
 

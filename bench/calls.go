@@ -109,7 +109,9 @@ func (t *trial) version() (string, error) {
 	return l.GetResourceVersion(), err
 }
 
-// pager reads all the objects again and again, 500 at a time.
+const pageSize = 500
+
+// pager reads all the objects again and again, a page at a time.
 type pager struct {
 	*trial
 	// The bounds on how many objects a whole list has.
@@ -121,7 +123,6 @@ type pager struct {
 }
 
 func (p *pager) next() error {
-	const pageSize = 500
 	options := p.listOptions()
 	options.Predicate.Limit, options.Predicate.Continue = pageSize, p.token
 	if p.token == "" {

@@ -23,6 +23,8 @@ type Suite struct {
 // Goal is a figure that a backend should reach. The report says whether it has.
 type Goal struct {
 	Row, Backend string
+	// Kind, if set, is the name of the only kind that the goal is for.
+	Kind string
 	// Ratio is how many times better than the best peer it should be, or than the backend Against.
 	Ratio   float64
 	Against string

@@ -17,6 +17,7 @@ type Config struct {
 	// Kind is by default [Events].
 	Kind Kind
 	// Objects is how many the reads run on: a multiple of 100, and by default 100,000.
+	// The workloads "changing" and "informers" take at most 10,000 of them.
 	Objects int
 	// Creators are the numbers of writers that creation is measured with; by default 1, 16 and 256.
 	Creators []int
@@ -29,7 +30,8 @@ type Config struct {
 	Duration time.Duration
 	// Seed decides which objects are read and updated.
 	Seed uint64
-	// Workloads are by default all: create, update, latency, fanout, reads, reopen, mixed and churn.
+	// Workloads are by default all: create, update, latency, fanout, changing, informers,
+	// reads, first-reads, reopen, mixed and churn.
 	Workloads []string
 	// Dir is where the backends keep their files for a while. The default is the
 	// temporary directory, which must then be on a disk for syncs to cost anything.

@@ -54,7 +54,11 @@ func Pods() Kind {
 // coreCodec writes protobuf, as kube-apiserver does.
 func coreCodec() runtime.Codec {
 	binary := protobuf.NewSerializer(clientscheme.Scheme, clientscheme.Scheme)
-	return runtime.NewCodec(clientscheme.Codecs.EncoderForVersion(binary, corev1.SchemeGroupVersion), runtime.WithoutVersionDecoder{Decoder: binary})
+	encoder := clientscheme.Codecs.EncoderForVersion(binary, corev1.SchemeGroupVersion)
+	return struct {
+		runtime.EncoderWithAllocator // which a watch handler makes use of
+		runtime.Decoder
+	}{encoder.(runtime.EncoderWithAllocator), runtime.WithoutVersionDecoder{Decoder: binary}}
 }
 
 func (k Kind) check() error {

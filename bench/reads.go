@@ -60,20 +60,32 @@ func errorOf[T any](_ T, err error) error {
 	return err
 }
 
-// timeReads leaves out the first read, which may fill a cache or build an index. The workload "reopen" times that.
+// timeReads leaves out the first reads, which may fill a cache, build an index or grow the
+// heap. The workloads "first-reads" and "reopen" time those.
 func (t *trial) timeReads(row string, read func(n int) error) error {
 	const minReads = 3
 	t.row = row
-	err := read(0)
-	goruntime.GC()
-	began, n := time.Now(), 0
-	for ; err == nil && (n < minReads || time.Since(began) < t.Duration/4); n++ {
-		err = read(n)
+	if err := read(0); err != nil {
+		return err
 	}
+	if _, err := meanTime(minReads, t.Duration/4, read); err != nil {
+		return err
+	}
+	goruntime.GC()
+	mean, err := meanTime(minReads, t.Duration/4, read)
 	if err == nil {
-		t.reportTime(row, time.Since(began)/time.Duration(n))
+		t.reportTime(row, mean)
 	}
 	return err
+}
+
+// meanTime repeats read for a duration, and at least so many times.
+func meanTime(minReads int, d time.Duration, read func(n int) error) (_ time.Duration, err error) {
+	began, n := time.Now(), 0
+	for ; err == nil && (n < minReads || time.Since(began) < d); n++ {
+		err = read(n)
+	}
+	return time.Since(began) / time.Duration(n), err
 }
 
 func (t *trial) listNamespace() error {

@@ -28,10 +28,11 @@ type workload struct {
 	run  func(*trial) error
 }
 
-// The last four share one loaded store, and the last two alter it.
+// The last five share one loaded store, and the last two alter it.
 var workloads = []workload{
 	{"create", creates}, {"update", updates}, {"latency", latency}, {"fanout", fanOut},
-	{"reads", reads}, {"reopen", reopen}, {"mixed", mixed}, {"churn", churn},
+	{"changing", changing}, {"informers", informers},
+	{"reads", reads}, {"first-reads", firstReads}, {"reopen", reopen}, {"mixed", mixed}, {"churn", churn},
 }
 
 func workloadNames() []string {

@@ -37,7 +37,7 @@ func TestEachWorkloadPassesOnLogbook(t *testing.T) {
 		config.Kind, config.Duration = kind, 200*time.Millisecond
 		results, err := bench.Run(t.Context(), bench.Logbook(), config)
 		require.NoError(t, err)
-		assert.Len(t, results, 23)
+		assert.Len(t, results, 31)
 		for _, result := range results {
 			assert.Empty(t, result.Failure, result.Row)
 			assert.Positive(t, result.Value, result.Row)
@@ -127,6 +127,9 @@ func TestAWrongAnswerFailsItsRow(t *testing.T) {
 		{short, "reads", "List/all", "1099 items where 1100 were due"},
 		{inexact, "reads", "List/exact", "updates made after its version"},
 		{faulty{forget: true}, "update", "Update/writers=4", "are stored"},
+		{short, "first-reads", "List/page=500/first", "499 items where 500 were due"},
+		{faulty{forget: true}, "changing", "List/all/changed", "are stored"},
+		{copiesOfFirst(0), "informers", "StreamingLists/informers=20", "1099 objects where 1100 were due"},
 		{copiesOfFirst(0), "latency", "WriteToWatcher/p50", "lost an event"},
 		{copiesOfFirst(0), "fanout", "FanOut/watchers=5", "lost an event"},
 		{copiesOfFirst(2), "fanout", "FanOut/watchers=5", "a watch gave version 2 after 2"},

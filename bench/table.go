@@ -56,6 +56,7 @@ func (r *report) goalLines() [][]string {
 	for _, goal := range r.Goals {
 		result, measured := r.median(goal.Row, goal.Backend)
 		switch ratio := r.ratio(goal.Row, goal.Backend, goal.Against); {
+		case goal.Kind != "" && goal.Kind != r.config.Kind.Name:
 		case measured && goal.AtMost > 0:
 			wanted := "at most " + format(Result{Value: goal.AtMost, Unit: result.Unit})
 			lines = append(lines, []string{goal.Row, goal.Backend, wanted, format(result), verdicts[result.Failure == "" && result.Value <= goal.AtMost]})

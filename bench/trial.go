@@ -21,6 +21,8 @@ const (
 	defaultHistory = 5 * time.Minute
 	// waitTimeout is how long a backend may take over something that must happen.
 	waitTimeout = 2 * time.Minute
+	// loaders is how many writers fill a store, or change all of it.
+	loaders = 128
 )
 
 // trial is one workload on one backend.
@@ -102,8 +104,16 @@ func (t *trial) openLoaded(history time.Duration) error {
 	if err := t.openReady(t.loadedDir(), history); err != nil {
 		return err
 	}
-	const loaders = 128
 	return t.createRange(0, t.Objects, loaders)
+}
+
+// openWithSome opens a new store of t.Objects, or of fewer if those are many, and returns how many.
+func (t *trial) openWithSome() (objects int, err error) {
+	objects = min(t.Objects, 10_000)
+	if err := t.openEmpty(); err != nil {
+		return 0, err
+	}
+	return objects, t.createRange(0, objects, loaders)
 }
 
 func (t *trial) await(what string, done func() bool) error {

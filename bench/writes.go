@@ -34,12 +34,8 @@ func updates(t *trial) error {
 	if err != nil {
 		return err
 	}
-	all, err := t.listExpecting(each*t.Writers, "", t.listOptions())
-	if err != nil {
+	if err := t.expectUpdates(each*t.Writers, updated); err != nil {
 		return err
-	}
-	if all.generations() != updated {
-		return fmt.Errorf("of %d updates, %d are stored", updated, all.generations())
 	}
 	t.report(t.row, rate, "ops/s")
 	return nil

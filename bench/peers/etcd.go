@@ -3,17 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"net/url"
-	"path/filepath"
 
-	"go.etcd.io/etcd/server/v3/embed"
-	"go.uber.org/zap"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/feature"
 
 	"github.com/logbook/logbook/bench"
+	"github.com/logbook/logbook/bench/peers/internal/etcdmember"
 )
 
 const etcdDurability = "etcd's write-ahead log is synced"
@@ -56,22 +53,6 @@ func (s awaitsFeatureCheck) ReadinessCheck() error {
 	return s.Interface.ReadinessCheck()
 }
 
-// startEtcd embeds one member, with etcd's defaults but for the quota.
 func startEtcd(ctx context.Context, dir string, _ bench.Resource) (endpoint string, stop func(), err error) {
-	config := embed.NewConfig()
-	config.Dir, config.QuotaBackendBytes = filepath.Join(dir, "data"), 8<<30
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	config.ListenClientUrls, config.ListenPeerUrls = []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "client")}}, nil
-	config.AdvertiseClientUrls = config.ListenClientUrls
-	member, err := embed.StartEtcd(config)
-	if err != nil {
-		return "", nil, err
-	}
-	select {
-	case <-member.Server.ReadyNotify():
-		return config.ListenClientUrls[0].String(), member.Close, nil
-	case <-ctx.Done():
-		member.Close()
-		return "", nil, ctx.Err()
-	}
+	return etcdmember.Start(ctx, dir)
 }

@@ -16,7 +16,7 @@ func main() {
 
 func sharingBackend() bench.Backend {
 	shared := bench.Logbook(apistorage.WithSharedListItems())
-	shared.Name, shared.Workloads = "logbook-shared", []string{"reads"}
+	shared.Name, shared.Workloads = "logbook-shared", []string{"changing", "informers", "reads", "first-reads"}
 	return shared
 }
 
@@ -29,27 +29,37 @@ func backends() []bench.Backend {
 }
 
 var goals = []bench.Goal{
-	{Backend: "logbook", Row: "Create/writers=1", Ratio: 2.5},
-	{Backend: "logbook", Row: "Create/writers=16", Ratio: 5},
-	{Backend: "logbook", Row: "Create/writers=256", Ratio: 6},
-	{Backend: "logbook-etcd", Row: "Create/writers=256", Ratio: 2, Against: "etcd"},
-	{Backend: "logbook", Row: "Update/writers=16", Ratio: 5},
-	{Backend: "logbook", Row: "WriteToWatcher/p50", Ratio: 2.5},
-	{Backend: "logbook", Row: "WriteToWatcher/p99", Ratio: 2.5},
-	{Backend: "logbook", Row: "FanOut/watchers=1000", Ratio: 5},
-	{Backend: "logbook", Row: "Get", Ratio: 30},
-	{Backend: "logbook", Row: "List/page=500", Ratio: 10},
-	{Backend: "logbook", Row: "List/namespace", Ratio: 2},
-	{Backend: "logbook", Row: "List/indexed", Ratio: 5},
-	{Backend: "logbook-shared", Row: "List/all", Ratio: 1},
-	{Backend: "logbook-shared", Row: "List/exact", Ratio: 1},
-	{Backend: "logbook", Row: "List/all", Ratio: 0.5},
-	{Backend: "logbook", Row: "List/exact", Ratio: 0.5},
-	{Backend: "logbook", Row: "Open/empty", Ratio: 5},
-	{Backend: "logbook", Row: "Open/until=get", Ratio: 2},
-	{Backend: "logbook", Row: "Open/until=indexed-list", Ratio: 3, Against: "cacher"},
-	{Backend: "logbook", Row: "Heap/after=loading", Ratio: 2, Against: "cacher"},
-	{Backend: "logbook", Row: "Heap/after=reads", Ratio: 1, Against: "cacher"},
+	{Kind: "events", Backend: "logbook", Row: "Create/writers=1", Ratio: 4},
+	{Kind: "events", Backend: "logbook", Row: "Create/writers=16", Ratio: 5},
+	{Kind: "events", Backend: "logbook", Row: "Create/writers=256", Ratio: 6},
+	{Kind: "events", Backend: "logbook-etcd", Row: "Create/writers=256", Ratio: 2, Against: "etcd"},
+	{Kind: "events", Backend: "logbook", Row: "Update/writers=16", Ratio: 5},
+	{Kind: "events", Backend: "logbook", Row: "WriteToWatcher/p50", Ratio: 2.5},
+	{Kind: "events", Backend: "logbook", Row: "WriteToWatcher/p99", Ratio: 2.5},
+	{Kind: "events", Backend: "logbook", Row: "FanOut/watchers=1000", Ratio: 5},
+	{Kind: "events", Backend: "logbook", Row: "Get/first", Ratio: 30},
+	{Kind: "events", Backend: "logbook", Row: "List/page=500/first", Ratio: 10},
+	{Kind: "events", Backend: "logbook-shared", Row: "List/namespace", Ratio: 2},
+	{Kind: "events", Backend: "logbook", Row: "List/indexed", Ratio: 5},
+	{Kind: "events", Backend: "logbook-shared", Row: "List/all", Ratio: 1.5},
+	{Kind: "events", Backend: "logbook-shared", Row: "List/exact", Ratio: 1},
+	{Kind: "events", Backend: "logbook", Row: "List/all", Ratio: 0.5},
+	{Kind: "events", Backend: "logbook", Row: "List/exact", Ratio: 0.5},
+	{Kind: "events", Backend: "logbook", Row: "Open/empty", Ratio: 5},
+	{Kind: "events", Backend: "logbook", Row: "Open/until=get", Ratio: 2},
+	{Kind: "events", Backend: "logbook", Row: "Open/until=indexed-list", Ratio: 3, Against: "cacher"},
+	{Kind: "events", Backend: "logbook", Row: "Heap/after=loading", Ratio: 2, Against: "cacher"},
+	{Kind: "events", Backend: "logbook-shared", Row: "Heap/after=reads", Ratio: 1, Against: "cacher"},
+
+	{Kind: "pods", Backend: "logbook", Row: "Create/writers=16", Ratio: 3},
+	{Kind: "pods", Backend: "logbook-shared", Row: "Update/listed", Ratio: 3},
+	{Kind: "pods", Backend: "logbook-shared", Row: "List/all/changed", Ratio: 1},
+	{Kind: "pods", Backend: "logbook-shared", Row: "List/all", Ratio: 1.5},
+	{Kind: "pods", Backend: "logbook-shared", Row: "List/namespace", Ratio: 3},
+	{Kind: "pods", Backend: "logbook-shared", Row: "StreamingLists/informers=20", Ratio: 3},
+	{Kind: "pods", Backend: "logbook-shared", Row: "Heap/after=reads", Ratio: 1 / 1.25, Against: "cacher"},
+	{Kind: "pods", Backend: "logbook-shared", Row: "Heap/after=informers", Ratio: 1 / 1.25, Against: "cacher"},
+
 	{Backend: "logbook", Row: "Churn/disk", AtMost: 3},
 	{Backend: "logbook", Row: "Churn/write-slowest", AtMost: float64(50 * time.Millisecond)},
 	{Backend: "logbook", Row: "Mixed/write-slowest", AtMost: float64(50 * time.Millisecond)},
