@@ -39,12 +39,16 @@ type coalescer struct {
 	urgent   []*activeSeries             // to be written first, as a caller of Eventf waits
 	ready    []*activeSeries             // to be written after those
 
-	closed   bool
-	outage   bool  // the log does not answer, so Eventf does not wait for it
-	failures int   // counts the failures that affect every series
-	failure  error // the last of those
-	lost     error // why occurrences were first dropped, since the last flush
-	unlogged int64 // occurrences dropped for errNoMemory, which the writer has yet to log
+	closed        bool
+	warnedOfClose bool
+	outage        bool  // the log does not answer, so Eventf does not wait for it
+	failures      int   // counts the failures that affect every series
+	failure       error // the last of those
+
+	drops        int   // counts the times that occurrences were dropped
+	flushedDrops int   // what that was when the last flush returned
+	lost         error // the cause of the first drop since then, or else of the ones before
+	unlogged     int64 // occurrences dropped for errNoMemory, which the writer has yet to log
 }
 
 // activeSeries is guarded by the coalescer's mu.
@@ -82,7 +86,7 @@ func (c *coalescer) add(inc increment) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		return errRecorderClosed
+		return c.refuseAfterClose(inc)
 	}
 	s := c.activate(inc)
 	if s == nil {
@@ -105,6 +109,17 @@ func (c *coalescer) add(inc increment) error {
 		c.awaitProgress(nil)
 	}
 	return nil
+}
+
+// refuseAfterClose leaves only the first occurrence for its caller to drop and log.
+// A logger that records Events would otherwise recurse for ever. The caller holds mu.
+func (c *coalescer) refuseAfterClose(inc increment) error {
+	if c.warnedOfClose {
+		c.countDropped(inc.count, errRecorderClosed)
+		return nil
+	}
+	c.warnedOfClose = true
+	return errRecorderClosed
 }
 
 // activate returns the series of inc, or nil if there is no room to keep it and
@@ -140,9 +155,17 @@ func (c *coalescer) schedule(s *activeSeries, now time.Time) {
 	c.byDue = append(c.byDue, s)
 }
 
+// isDue reports whether a deadline, which was set so far ahead, has come. One that
+// is now much further off is due too: the clock has been set back since.
+func isDue(deadline time.Time, setAhead time.Duration, now time.Time) bool {
+	const tolerance = time.Minute // now may have been read before the deadline was set
+	left := deadline.Sub(now)
+	return left <= 0 || left-setAhead > tolerance
+}
+
 // advance queues the series that are due, and ends the idle ones. The caller holds mu.
 func (c *coalescer) advance(now time.Time) {
-	for len(c.byDue) > 0 && !c.byDue[0].due.After(now) {
+	for len(c.byDue) > 0 && isDue(c.byDue[0].due, c.events.config.FlushInterval, now) {
 		s := c.byDue[0]
 		c.byDue[0], c.byDue = nil, c.byDue[1:]
 		if s.pending() == 0 {
@@ -202,13 +225,13 @@ func (c *coalescer) flush(ctx context.Context) error {
 	}
 	c.work.Raise()
 
+	flushedDrops := c.flushedDrops // another flush may return meanwhile
 	err := c.awaitMarks(ctx, marks)
-	lost := c.lost
-	c.lost = nil
-	if lost != nil && err != nil {
-		return errors.Join(lost, err)
+	c.flushedDrops = c.drops
+	if c.drops > flushedDrops {
+		return errors.Join(c.lost, err)
 	}
-	return cmp.Or(lost, err)
+	return err
 }
 
 func (c *coalescer) awaitMarks(ctx context.Context, marks []mark) (refusal error) {
@@ -244,9 +267,10 @@ func (c *coalescer) dropForMemory(occurrences int64) {
 }
 
 func (c *coalescer) countDropped(occurrences int64, cause error) {
-	if c.lost == nil {
+	if c.drops == c.flushedDrops {
 		c.lost = fmt.Errorf("occurrences were dropped: %w", cause)
 	}
+	c.drops++
 	c.events.dropped.Add(occurrences)
 }
 

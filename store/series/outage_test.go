@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/addon/access"
@@ -219,18 +220,25 @@ func TestASeriesThatCannotBeReadIsKeptAndHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-// onLine is the output of a logger.
-type onLine func()
+// callingHandler runs a function in place of logging a line.
+type callingHandler struct {
+	slog.Handler
+	call func()
+}
 
-func (o onLine) Write(line []byte) (int, error) {
-	o()
-	return len(line), nil
+func (h callingHandler) Handle(context.Context, slog.Record) error {
+	h.call()
+	return nil
+}
+
+func onLog(call func()) store.Option {
+	return store.WithLogger(slog.New(callingHandler{slog.Default().Handler(), call}))
 }
 
 func TestALoggerMayRecordEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var r *series.Recorder
-		f := inMemory(t, series.Config{}, store.WithLogger(slog.New(slog.NewTextHandler(onLine(func() { backOff(r, 1) }), nil))))
+		f := inMemory(t, series.Config{}, onLog(func() { backOff(r, 1) }))
 		r = f.recorder()
 		r.Eventf(web, nil, "Normal", "NoAction", "", "")
 		time.Sleep(time.Second)
@@ -284,4 +292,67 @@ func TestAWriterThatWaitsForOthersObeysItsContext(t *testing.T) {
 		close(release)
 		stuck.Wait()
 	})
+}
+
+func TestALoggerMayRecordEventsAfterClose(t *testing.T) {
+	var r *series.Recorder
+	lines := 0
+	f := inMemory(t, series.Config{}, onLog(func() {
+		lines++
+		if lines < 100 { // or a failure would be a stack overflow
+			backOff(r, 1)
+		}
+	}))
+	r = f.recorder()
+	require.NoError(t, r.Close())
+	backOff(r, 3)
+	assert.Equal(t, 1, lines)
+	assert.EqualValues(t, 4, f.events.Stats().Dropped)
+}
+
+func TestEachFlushThatWaitedForDroppedOccurrencesFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, commitLog := onFaultyLog(t, series.Config{FlushInterval: time.Hour})
+		r := f.recorder()
+		backOff(r, 3)
+		commitLog.fault.Store(&appendFault{time.Second, apierrors.NewRequestEntityTooLargeError("too large")})
+		var flushes sync.WaitGroup
+		for range 3 {
+			flushes.Go(func() { assert.ErrorContains(t, r.Flush(t.Context()), "occurrences were dropped") })
+		}
+		flushes.Wait()
+		assert.NoError(t, r.Flush(t.Context()), "nothing was dropped since")
+	})
+}
+
+// skewedClock is the time of a synctest bubble, set ahead by so much.
+type skewedClock struct {
+	ahead atomic.Int64
+}
+
+func (c *skewedClock) Now() time.Time                         { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *skewedClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
+
+func TestAClockThatWasAheadDoesNotStopTheRecorder(t *testing.T) {
+	for name, fault := range map[string]*appendFault{"of the interval": nil, "of a retry": {err: errs.NoRoom(errors.New("no space"))}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				clock := &skewedClock{}
+				f, commitLog := onFaultyLog(t, series.Config{}, store.WithClock(clock))
+				r := f.recorder()
+				clock.ahead.Store(int64(365 * 24 * time.Hour))
+				commitLog.fault.Store(fault)
+				backOff(r, 5)
+				synctest.Wait()
+				clock.ahead.Store(0)
+				commitLog.fault.Store(nil)
+
+				time.Sleep(3 * time.Second)
+				assert.EqualValues(t, 5, f.total())
+				reportEach(r, 2, 5)
+				time.Sleep(3 * time.Second)
+				assert.EqualValues(t, 15, f.total())
+			})
+		})
+	}
 }

@@ -58,7 +58,7 @@ func (w *writer) run(ctx context.Context) {
 	defer close(w.stopped)
 	for failed := false; w.events.tasks.CheckOpen(ctx) == nil; {
 		now := w.events.tasks.Now()
-		retry := !w.retryAt.IsZero() && !w.retryAt.After(now)
+		retry := !w.retryAt.IsZero() && isDue(w.retryAt, retryDelay, now)
 		if retry {
 			w.retryAt, failed = time.Time{}, false
 			w.counts.queueAll()
