@@ -92,7 +92,7 @@ func (s *stall) needsList(at cursor, r remedy, now time.Time) bool {
 		if s.blockedSince.IsZero() {
 			s.blockedSince = now
 		}
-		return now.Sub(s.blockedSince) >= blockedPatience
+		return now.Sub(s.blockedSince).Abs() >= blockedPatience // the clock may have been set back
 	}
 	return r == listNow
 }

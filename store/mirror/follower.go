@@ -136,7 +136,7 @@ func (f *follower[T]) standBy(ctx context.Context) {
 		switch now := f.mirror.tasks.Now(); {
 		case stored != f.at || moved.IsZero():
 			f.at, moved = stored, now
-		case err != nil || stored.reached != "" || now.Sub(moved) >= listPatience:
+		case err != nil || stored.reached != "" || now.Sub(moved).Abs() >= listPatience: // the clock may have been set back
 			return
 		}
 	}

@@ -435,3 +435,48 @@ func TestAListWithNoVersionIsStoredAndReported(t *testing.T) {
 		assert.ErrorContains(t, statusOf(t, m, "odd").Err, "no resourceVersion")
 	})
 }
+
+// skewedClock is the time of a synctest bubble, set ahead by so much.
+type skewedClock struct {
+	ahead atomic.Int64
+}
+
+func (c *skewedClock) Now() time.Time                         { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *skewedClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
+
+const year = 365 * 24 * time.Hour
+
+func TestAClockThatIsSetBackKeepsNoMirrorBlocked(t *testing.T) {
+	clock := &skewedClock{}
+	inBothModes(t, traits{}, func(_ *testing.T, s *scene) {
+		s.start()
+		clock.ahead.Store(int64(year))
+		s.set(strings.Repeat("x", 60_000), "a")
+		s.set("small", "a")
+		pass(time.Second)
+		clock.ahead.Store(0)
+		pass(time.Minute)
+		s.requireInSync()
+	}, store.WithSizeLimit(50_000), store.WithClock(clock))
+}
+
+func TestAClockThatIsSetBackKeepsNoMirrorOnStandby(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		clock, source := &skewedClock{}, newSimulated(traits{maxPage: 1})
+		clock.ahead.Store(int64(year))
+		db := openDB(t, store.WithClock(clock))
+		source.set("1", numbered(3)...)
+		slowBy := func(delay time.Duration) mirror.Source {
+			return (&connection{simulated: source, faultFor: func(bool) fault { return fault{delay: delay} }}).source()
+		}
+		first, second := newMirror(t, db), newMirror(t, db)
+		require.NoError(t, errors.Join(first.Follow(slowBy(2*time.Second)), second.Follow(slowBy(3*time.Second))))
+		pass(3500 * time.Millisecond)
+		first.Close() // within its list
+		require.Equal(t, mirror.Standby, statusOf(t, second, "east").State)
+
+		clock.ahead.Store(0)
+		pass(time.Minute)
+		assert.Equal(t, source.contents(), contents(t, second))
+	})
+}
