@@ -252,7 +252,7 @@ func TestDamageOnEtcdIsAnErrorThatNamesTheKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, config := cluster.replica(t, store.WithLogger(slog.New(slog.DiscardHandler))), cluster.config(t)
-			defer r.db.Close() // before the check of its integrity
+			defer func() { _ = r.db.Close() }() // before the check of its integrity
 			r.create("x")
 			old := must(config.Client.Get(t.Context(), config.Prefix+"head")).Kvs[0].Value
 			r.create("y")
@@ -277,7 +277,7 @@ func TestALogThatWasRolledBackAndContinuedIsNoticed(t *testing.T) {
 			t.Parallel()
 			cluster := startEtcd(t, 1)
 			r, config := cluster.replica(t, store.WithLogger(slog.New(slog.DiscardHandler))), cluster.config(t)
-			defer r.db.Close() // before the check of its integrity
+			defer func() { _ = r.db.Close() }() // before the check of its integrity
 			r.create("a")
 
 			// As after a snapshot's restore: another group at this sequence, which r never hears of, and one after it.
