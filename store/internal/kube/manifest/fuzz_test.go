@@ -33,13 +33,16 @@ var fuzzSeeds = []string{
 	aliasesOfAliases(2),
 }
 
+// allocationLimit is on all that a read allocates, so it caps the memory held too.
+func allocationLimit(fileSize int) uint64 {
+	return uint64(256<<20 + 8<<10*fileSize)
+}
+
 func FuzzRead(f *testing.F) {
 	for _, seed := range fuzzSeeds {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		// Allocations are counted in all, so this caps the memory held too.
-		limit := uint64(256<<20 + 8<<10*len(data))
 		assert.Less(t, allocated(func() {
 			for entry, err := range manifest.Read("f", data, manifest.Options{}) {
 				if err != nil {
@@ -49,7 +52,7 @@ func FuzzRead(f *testing.F) {
 					assert.NotEmpty(t, entry.Object.GetAPIVersion())
 				}
 			}
-		}), limit)
+		}), allocationLimit(len(data)))
 	})
 }
 
@@ -103,9 +106,11 @@ func FuzzReadAgreesWithKubectl(f *testing.F) {
 		}
 		var got []*unstructured.Unstructured
 		var readErr error
-		for entry, err := range manifest.Read("f", []byte(text), manifest.Options{}) {
-			got, readErr = append(got, entry.Object), err
-		}
+		require.Less(t, allocated(func() {
+			for entry, err := range manifest.Read("f", []byte(text), manifest.Options{}) {
+				got, readErr = append(got, entry.Object), err
+			}
+		}), allocationLimit(len(text)))
 		if readErr != nil && statedRefusals.MatchString(readErr.Error()) {
 			return
 		}
