@@ -22,10 +22,11 @@ const (
 // calls [Cursor.Read], and repeats.
 type Cursor[T any] struct {
 	ring  *Ring[T]
-	topic *topic[T]
+	topic *topic[T] // what it follows, such as one namespace
 	ready chan struct{}
 
-	// Guarded by ring.mu.
+	// Guarded by ring.mu. A cursor that has read everything is parked on its topic.
+	// It then costs a publisher nothing, until an entry of that topic wakes it.
 	position rv.Version
 	parkedAt int // the index in topic.parked, or notParked
 	closed   bool

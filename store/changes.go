@@ -64,7 +64,7 @@ func (c *Collection[T]) changes(ctx context.Context, namespace, since string, yi
 func (c *Collection[T]) decodeChange(ctx context.Context, stored mvcc.Change) (Change[T], error) {
 	change := Change[T]{Type: watch.Added, Time: time.UnixMicro(stored.Time)}
 	if stored.Prev != nil {
-		previous, err := c.handle.Private(ctx, stored.Prev)
+		previous, err := c.handle.PrivateCopy(ctx, stored.Prev)
 		if err != nil {
 			return change, err
 		}
@@ -75,7 +75,7 @@ func (c *Collection[T]) decodeChange(ctx context.Context, stored mvcc.Change) (C
 		change.Object.SetResourceVersion(rv.FromRevision(stored.Rev).String())
 		return change, nil
 	}
-	current, err := c.handle.Private(ctx, stored.Record)
+	current, err := c.handle.PrivateCopy(ctx, stored.Record)
 	change.Object, _ = current.(T) // nil with an error
 	return change, err
 }

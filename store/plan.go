@@ -142,13 +142,13 @@ func (c *Collection[T]) planPut(ctx context.Context, key string, current *record
 			return w, err
 		}
 	}
-	return c.handle.Put(ctx, key, current, obj, c.resource.TTL)
+	return c.handle.PlanPut(ctx, key, current, obj, c.resource.TTL)
 }
 
 func (c *Collection[T]) admit(ctx context.Context, key string, current *record.Record, obj T) (T, error) {
 	var old T
 	if current != nil {
-		stored, err := c.handle.Private(ctx, current)
+		stored, err := c.handle.PrivateCopy(ctx, current)
 		if err != nil {
 			return obj, err
 		}
@@ -169,7 +169,7 @@ func (c *Collection[T]) planDelete(read reader, namespace, name string, precondi
 	if err := c.checkPreconditions(preconditions, identityOf(last)); err != nil {
 		return objects.Write{}, err
 	}
-	return objects.Delete(r, last), nil
+	return objects.PlanDelete(r, last), nil
 }
 
 // readExisting returns a record and a private copy of its object, or a 404.
@@ -185,7 +185,7 @@ func (c *Collection[T]) readExisting(read reader, namespace, name string) (_ *re
 	if r == nil {
 		return nil, none, c.notFound(name)
 	}
-	obj, err := c.handle.Private(read.Context(), r)
+	obj, err := c.handle.PrivateCopy(read.Context(), r)
 	if err != nil {
 		return nil, none, err
 	}
@@ -216,7 +216,7 @@ func (c *Collection[T]) checkPreconditions(want *metav1.Preconditions, have iden
 	return nil
 }
 
-// shallowCopy returns a copy of the caller's object, of which only the metadata may be set.
+// shallowCopy returns a copy of the caller's object, which shares all but its metadata with obj. So change only that.
 func shallowCopy[T codec.Object](obj T) (T, error) {
 	if reflect.ValueOf(obj).IsNil() {
 		return obj, apierrors.NewBadRequest(fmt.Sprintf("the object is a nil %T", obj))

@@ -42,7 +42,7 @@ func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, prec
 // write runs one of the plans of plan.go, which reads the current object and encodes
 // the new one, and commits the result. After a conflict it runs the plan again.
 func (c *Collection[T]) write(ctx context.Context, plan func(reader) (objects.Write, error)) (none T, err error) {
-	w, err := c.store.WriteWithRetry(ctx, func(read *objects.Latest) (objects.Write, error) { return plan(read) })
+	w, err := c.store.WriteWithRetry(ctx, func(read *objects.PlanReader) (objects.Write, error) { return plan(read) })
 	if err != nil {
 		return none, err
 	}

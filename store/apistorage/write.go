@@ -25,7 +25,7 @@ func (s *resourceStorage) writeWithRetry(ctx context.Context, key string, out ru
 		return err
 	}
 	var planErr error // may be the caller's own, which is returned as it is
-	w, err := s.store.WriteWithRetry(ctx, func(latest *objects.Latest) (objects.Write, error) {
+	w, err := s.store.WriteWithRetry(ctx, func(latest *objects.PlanReader) (objects.Write, error) {
 		current, err := latest.Read(fullKey)
 		if err != nil {
 			return objects.Write{}, err
@@ -89,7 +89,7 @@ func (s *resourceStorage) put(ctx context.Context, fullKey string, current *reco
 	if err := versioner.PrepareObjectForStorage(obj); err != nil {
 		return objects.Write{}, fmt.Errorf("PrepareObjectForStorage failed: %w", err)
 	}
-	w, err := s.handle.Put(ctx, fullKey, current, obj, time.Duration(min(ttlSeconds, math.MaxUint32))*time.Second)
+	w, err := s.handle.PlanPut(ctx, fullKey, current, obj, time.Duration(min(ttlSeconds, math.MaxUint32))*time.Second)
 	return w, storageError(err)
 }
 
@@ -97,7 +97,7 @@ func (s *resourceStorage) existing(ctx context.Context, fullKey string, current 
 	if current == nil {
 		return nil, storage.NewKeyNotFoundError(fullKey, 0)
 	}
-	obj, err := s.handle.Private(ctx, current)
+	obj, err := s.handle.PrivateCopy(ctx, current)
 	return obj, storageError(err)
 }
 
@@ -119,7 +119,7 @@ func (s *resourceStorage) Delete(
 		if err := preconditions.Check(fullKey, obj); err != nil {
 			return w, err
 		}
-		return objects.Delete(current, obj.DeepCopyObject()), validate(ctx, obj)
+		return objects.PlanDelete(current, obj.DeepCopyObject()), validate(ctx, obj)
 	})
 }
 
@@ -138,6 +138,6 @@ func (s *resourceStorage) deleteCorrupt(ctx context.Context, key string, precond
 		if err := preconditions.Check(fullKey, nil); err != nil { // which none can pass
 			return w, err
 		}
-		return objects.Delete(current, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
+		return objects.PlanDelete(current, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
 	})
 }

@@ -20,18 +20,19 @@ import (
 // free takes it, and so waits for no other goroutine and no timer. Writers that come
 // meanwhile queue up, and form the next group. A group goes through these steps:
 //
-//  1. check each transaction against the index and those before it, and number its changes;
-//  2. append the group to the log, which makes it durable (on disk, by one sync of the
+//  1. on disk, reserve room for the group, and refuse the transactions that find none;
+//  2. check each transaction against the index and those before it, and number its changes;
+//  3. append the group to the log, which makes it durable (on disk, by one sync of the
 //     journal: see Append in log/disk/log.go);
-//  3. apply it to the index, which makes all of it visible at once;
-//  4. publish it on the rings of its resources, which wakes their watchers;
-//  5. answer its writers.
+//  4. apply it to the index, which makes all of it visible at once;
+//  5. publish it on the rings of its resources, which wakes their watchers;
+//  6. answer its writers.
 //
 // So nothing is seen before it is durable, and a watcher or a writer that has
-// heard of a change can read it. On a shared log, steps 3 and 4 run in follower.go.
+// heard of a change can read it. On a shared log, steps 4 and 5 run in follower.go.
 //
-// A transaction that does not fit under the size limit starts again once room.go has made room.
-// For one that does not fit on the disk, diskroom.go does that.
+// A transaction that does not fit under the size limit starts again once makeRoom has made room.
+// For one that does not fit on the disk, makeRoomOnDisk does that.
 func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
 	defer e.commits.finish(e.commits.commitTimes.Start(), &err)
 	if err := e.CheckWritable(ctx); err != nil {
@@ -45,14 +46,14 @@ func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
 		return 0, err
 	}
 	for {
-		rounds := e.compactor.rounds.Load()
-		r := &request{txn: txn, cost: cost}
-		rev, err := e.submit(ctx, r)
+		compactionsBefore := e.compactor.rounds.Load()
+		req := &request{txn: txn, cost: cost}
+		rev, err := e.submit(ctx, req)
 		switch {
 		case errors.Is(err, errOverSizeLimit):
 			err = e.makeRoom(ctx, e.footprintOf(cost))
 		case log.IsNoRoom(err):
-			err = e.makeRoomOnDisk(ctx, &txn, r.demand(), err, rounds)
+			err = e.makeRoomOnDisk(ctx, &txn, req.demand(), err, compactionsBefore)
 		default:
 			return rev, err
 		}
@@ -129,10 +130,11 @@ func (e *Engine) commitQueued(group []*request) {
 	}
 }
 
-// commitGroup is steps 1 to 4 of [Engine.Commit].
+// commitGroup is steps 1 to 5 of [Engine.Commit].
 func (e *Engine) commitGroup(requests []*request) {
 	defer e.containPanic(requests)
-	b := e.buildGroup(e.reserveOnDisk(requests))
+	admitted := e.reserveOnDisk(requests)
+	b := e.buildGroup(admitted)
 	if err := e.appendToLog(b); err != nil {
 		failAll(requests, err)
 	} else if b.writingTxns > 0 {
@@ -185,16 +187,16 @@ func (e *Engine) apply(g *record.Group) (touched []*Resource) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 
-	for _, r := range g.Records {
-		change := Change{Record: r, Prev: e.index.Apply(r)}
+	for _, rec := range g.Records {
+		change := Change{Record: rec, Prev: e.index.Apply(rec)}
 		e.releaseReplaced(change.Prev)
-		for resource := range e.resourcesOf(r.Key) {
+		for resource := range e.resourcesOf(rec.Key) {
 			resource.noteChange(change)
 			if len(resource.unpublished) == 1 {
 				touched = append(touched, resource)
 			}
 		}
-		e.expirer.wakeIfSooner(r.Expiry)
+		e.expirer.wakeIfSooner(rec.Expiry)
 	}
 	for _, m := range g.Meta {
 		e.meta.Apply(m)

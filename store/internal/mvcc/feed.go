@@ -20,8 +20,8 @@ const (
 // Feed is the changes in a scope, in order, with no gap or repeat. It reads
 // them from a ring, and from the log whenever it has fallen off the ring.
 //
-// One goroutine waits on Ready, calls Read, and repeats. The cursor's position is
-// the feed's only state: every change in scope up to it has been returned, once.
+// One goroutine waits on Ready, calls Read, and repeats. The cursor's position says
+// how far the feed has come: every change in scope up to it has been returned, once.
 // A feed holds no lock between calls, so it never delays a commit.
 type Feed struct {
 	engine     *Engine
@@ -96,7 +96,7 @@ func (f *Feed) read(ctx context.Context) ([]Change, error) {
 func (f *Feed) readHistory(ctx context.Context) ([]Change, error) {
 	f.engine.ringMisses.Add(1)
 	position, _ := f.cursor.Position()
-	through := f.ring.Base().Revision()
+	through := f.ring.Base().Revision() // the ring has all that came after
 	// Reserve the most that the read can return: a page of records, and a page of those they replaced.
 	f.setPinned(2 * record.PageBytes)
 	if f.engine.pinnedBytes.Load() > maxPinnedBytes {

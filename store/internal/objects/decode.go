@@ -77,9 +77,9 @@ func (h *Handle) cacheKey(shownRev int64) decodecache.Key {
 	return decodecache.Key{Owner: h.cacheOwner, ShownRev: shownRev}
 }
 
-// Private returns the object in r for the caller to keep. It is for a read that
+// PrivateCopy returns the object in r for the caller to keep. It is for a read that
 // is not likely to be repeated, and leaves nothing decoded.
-func (h *Handle) Private(ctx context.Context, r *record.Record) (runtime.Object, error) {
+func (h *Handle) PrivateCopy(ctx context.Context, r *record.Record) (runtime.Object, error) {
 	item, err := h.readWithoutKeeping(ctx, r)
 	if err != nil {
 		return nil, err

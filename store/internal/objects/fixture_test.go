@@ -90,13 +90,13 @@ func (f *fixture) open(decoding decodecache.Decoding) *objects.Handle {
 // paint creates or updates an object, and deletes it if color is empty.
 func (f *fixture) paint(name, color string) {
 	f.t.Helper()
-	_, err := f.store.WriteWithRetry(f.t.Context(), func(latest *objects.Latest) (objects.Write, error) {
+	_, err := f.store.WriteWithRetry(f.t.Context(), func(latest *objects.PlanReader) (objects.Write, error) {
 		current, err := latest.Read(prefix + name)
 		if color == "" {
-			return objects.Delete(current, f.codec.Empty()), err
+			return objects.PlanDelete(current, f.codec.Empty()), err
 		}
 		obj := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"color": color}}
-		return f.handle.Put(latest.Context(), prefix+name, current, obj, 0)
+		return f.handle.PlanPut(latest.Context(), prefix+name, current, obj, 0)
 	})
 	require.NoError(f.t, err)
 }

@@ -9,30 +9,30 @@ import (
 )
 
 // Plan reads the current state of a key, and returns the write that should follow it.
-type Plan func(*Latest) (Write, error)
+type Plan func(*PlanReader) (Write, error)
 
-// Latest gives a plan the current records.
-type Latest struct {
+// PlanReader gives a plan the current records.
+type PlanReader struct {
 	ctx       context.Context
 	engine    *mvcc.Engine
-	contender contender
+	contender contender // queues this writer behind others, if many want its key
 	// What the plan read last, and so what its result depends on.
 	key string
 	rev int64
 }
 
 // Context returns the context of the write.
-func (l *Latest) Context() context.Context {
-	return l.ctx
+func (p *PlanReader) Context() context.Context {
+	return p.ctx
 }
 
 // Read returns the record at key, or nil.
-func (l *Latest) Read(key string) (*record.Record, error) {
-	if _, err := l.contender.awaitTurnIfContended(l.ctx, key); err != nil {
+func (p *PlanReader) Read(key string) (*record.Record, error) {
+	if _, err := p.contender.awaitTurnIfContended(p.ctx, key); err != nil {
 		return nil, err
 	}
-	r := l.engine.Peek(key)
-	l.key, l.rev = key, r.Revision()
+	r := p.engine.Peek(key)
+	p.key, p.rev = key, r.Revision()
 	return r, nil
 }
 
@@ -42,7 +42,7 @@ func (l *Latest) Read(key string) (*record.Record, error) {
 // finds that out by itself. A plan that fails or changes nothing has no commit, so then
 // the store catches up with the log, once, and plans again if the key has changed.
 func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
-	read := &Latest{ctx: ctx, engine: s.engine, contender: contender{contention: &s.contention}}
+	read := &PlanReader{ctx: ctx, engine: s.engine, contender: contender{contention: &s.contention}}
 	defer read.contender.leave()
 	for caughtUp := false; ; {
 		if err := s.engine.CheckWritable(ctx); err != nil {
@@ -50,7 +50,7 @@ func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 		}
 		read.key = ""
 		w, err := plan(read)
-		if err == nil && w.takesRevision() {
+		if err == nil && w.changesObject() {
 			err := s.commit(ctx, mvcc.Txn{Ops: []mvcc.Op{w.Op}}, w)
 			if !errors.Is(err, mvcc.ErrConflict) {
 				return w, err

@@ -41,8 +41,8 @@ var errEnded = errors.New("the watch has ended")
 // watcher pumps a feed into a channel. If its reader is slow it just waits, as
 // the feed keeps its place and holds nothing up.
 //
-// A commit publishes each change on its resource's ring, which the feed of a plain
-// watch reads (mvcc/feed.go). A watch by an index has one more step: the indexer reads
+// A commit publishes each change on its resource's ring, which the feed of a watch that uses
+// no index reads (mvcc/feed.go). A watch by an index has one more step: the indexer reads
 // that ring, and publishes the change again under its indexed values, on the ring
 // that this watch's feed reads (secondary/indexer.go). Either way sendChange then
 // applies the selector, decodes the object and sends a copy.
@@ -54,7 +54,7 @@ type watcher struct {
 
 	feed              *mvcc.Feed
 	releaseIndex      func()           // nil if the feed is not an index's
-	position          int64            // the revision it began at, or of its last bookmark
+	bookmarkRev       int64            // the revision it began at, or of its last bookmark
 	timeout           <-chan time.Time // nil for none
 	bookmark          bookmarkTimer
 	progressRequested <-chan struct{} // nil for never
@@ -105,11 +105,12 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 
 func (w *watcher) openFeed(ctx context.Context) (err error) {
 	h, q := w.handle, w.query
-	prepare := h.store.tasks.CheckOpen
-	if q.InitialEvents || q.Version.IsZero() { // it begins at the head
-		prepare = h.store.engine.CatchUp
+	if q.InitialEvents || q.Version.IsZero() { // it begins at the head, which another replica may have moved
+		err = h.store.engine.CatchUp(ctx)
+	} else {
+		err = h.store.tasks.CheckOpen(ctx)
 	}
-	if err := prepare(ctx); err != nil {
+	if err != nil {
 		return err
 	}
 	state, after := h.store.engine.State(), q.Version.Revision()
@@ -121,7 +122,7 @@ func (w *watcher) openFeed(ctx context.Context) (err error) {
 	case after < state.Floor:
 		return errs.Expired(after, state.Floor)
 	}
-	w.position = after
+	w.bookmarkRev = after
 
 	if !q.usesIndex() {
 		w.feed = h.Resource.Follow(q.Scope, after)
@@ -185,7 +186,7 @@ func (w *watcher) sendUntilEnd(ctx context.Context) (err error) {
 
 func (w *watcher) sendInitialEvents(ctx context.Context) error {
 	h, q := w.handle, w.query
-	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.position) {
+	for r, err := range h.candidates(ctx, Query{Selection: q.Selection}, w.bookmarkRev) {
 		if err == nil {
 			err = w.sendInitialEvent(ctx, r)
 		}
@@ -221,17 +222,17 @@ func (w *watcher) sendChanges(ctx context.Context) error {
 
 func (w *watcher) sendChange(ctx context.Context, c mvcc.Change) error {
 	var shared runtime.Object
-	t, err := w.handle.eventType(ctx, c, &w.query.Selection)
-	if t != "" {
-		shared, err = w.handle.eventObject(ctx, c, t, w.query.Wrap)
+	eventType, err := w.handle.eventType(ctx, c, &w.query.Selection) // empty if the selector hides the change
+	if eventType != "" {
+		shared, err = w.handle.eventObject(ctx, c, eventType, w.query.Wrap)
 	}
 	switch {
 	case err != nil && c.Deleted:
 		return corruptDeletion(err)
-	case err != nil || t == "":
+	case err != nil || eventType == "":
 		return err
 	}
-	return w.send(ctx, watch.Event{Type: t, Object: shared.DeepCopyObject()})
+	return w.send(ctx, watch.Event{Type: eventType, Object: shared.DeepCopyObject()})
 }
 
 // corruptDeletion has kube-apiserver's words, which its tests look for.
@@ -243,8 +244,8 @@ func corruptDeletion(cause error) error {
 
 // sendProgress sends a bookmark. It is called between batches, so all that the feed has returned has been sent.
 func (w *watcher) sendProgress(ctx context.Context) error {
-	w.position = max(w.position, w.feed.Progress())
-	if w.position > w.handle.store.engine.State().Head { // it is waiting for a future version
+	w.bookmarkRev = max(w.bookmarkRev, w.feed.Progress())
+	if w.bookmarkRev > w.handle.store.engine.State().Head { // it is waiting for a future version
 		return nil
 	}
 	return w.sendBookmark(ctx, nil)
@@ -256,7 +257,7 @@ func (w *watcher) sendBookmark(ctx context.Context, annotations map[string]strin
 	if err != nil {
 		return err
 	}
-	accessor.SetResourceVersion(rv.FromRevision(w.position).String())
+	accessor.SetResourceVersion(rv.FromRevision(w.bookmarkRev).String())
 	accessor.SetAnnotations(annotations)
 	return w.send(ctx, watch.Event{Type: watch.Bookmark, Object: obj})
 }

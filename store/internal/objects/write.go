@@ -26,10 +26,10 @@ type Write struct {
 	readBack *readBack // nil unless the new version is to be kept decoded
 }
 
-// Put prepares to store obj at key in place of current, which is nil for a
+// PlanPut prepares to store obj at key in place of current, which is nil for a
 // creation. If the bytes are the same, the write only checks the revision.
 // A ttl of 0 means for ever.
-func (h *Handle) Put(ctx context.Context, key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
+func (h *Handle) PlanPut(ctx context.Context, key string, current *record.Record, obj runtime.Object, ttl time.Duration) (Write, error) {
 	if !h.Authoritative && h.catalogued.Load().Encrypted {
 		return Write{}, &UnstorableError{key, errors.New("an apiserver encrypts this resource, so write it through that server")}
 	}
@@ -85,13 +85,13 @@ func (e *UnstorableError) Status() metav1.Status {
 	return apierrors.NewBadRequest(e.Error()).Status()
 }
 
-// Delete prepares to remove current, whose object is last.
-func Delete(current *record.Record, last runtime.Object) Write {
+// PlanDelete prepares to remove current, whose object is last.
+func PlanDelete(current *record.Record, last runtime.Object) Write {
 	return Write{Op: mvcc.Op{Action: mvcc.Delete, Key: current.Key, Expect: current.Rev}, Object: last}
 }
 
-// takesRevision is false for a write that leaves its object as it is.
-func (w Write) takesRevision() bool {
+// changesObject is false for a write that leaves its object as it is.
+func (w Write) changesObject() bool {
 	return w.Op.Action != mvcc.Check
 }
 
@@ -112,7 +112,7 @@ func (s *Store) commit(ctx context.Context, txn mvcc.Txn, writes ...Write) error
 	// The changes of a transaction take consecutive revisions, so count back from the last.
 	for _, w := range slices.Backward(writes) {
 		rev := w.Op.Expect
-		if w.takesRevision() {
+		if w.changesObject() {
 			rev, last = last, last-1
 		}
 		if err := setVersion(w.Object, rev); err != nil {

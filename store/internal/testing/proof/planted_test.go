@@ -99,18 +99,18 @@ var bugs = []bug{
 		"TestAZeroedFreelistACutAndAFlippedValueAreNamed", "has the wrong content",
 	},
 	{
-		"a watch drops an event", "objects/watch.go", "return w.send(ctx, watch.Event{Type: t,",
+		"a watch drops an event", "objects/watch.go", "return w.send(ctx, watch.Event{Type: eventType,",
 		"if w.query.Term != nil && c.Prev != nil && c.Rev%20 == 0 { return nil }",
 		"TestHistoriesInMemory", "a gap: ",
 	},
 	{
-		"a watch repeats an event", "objects/watch.go", "return w.send(ctx, watch.Event{Type: t,",
-		"if w.query.Term != nil && c.Prev != nil && c.Rev%20 == 0 { _ = w.send(ctx, watch.Event{Type: t, Object: shared.DeepCopyObject()}) }",
+		"a watch repeats an event", "objects/watch.go", "return w.send(ctx, watch.Event{Type: eventType,",
+		"if w.query.Term != nil && c.Prev != nil && c.Rev%20 == 0 { _ = w.send(ctx, watch.Event{Type: eventType, Object: shared.DeepCopyObject()}) }",
 		"TestHistoriesInMemory", "repeated or out of order",
 	},
 	{
-		"a bookmark is sent early", "objects/watch.go", "w.position = max(w.position, w.feed.Progress())",
-		"if w.query.Term != nil { w.position = w.handle.store.engine.State().Head }",
+		"a bookmark is sent early", "objects/watch.go", "w.bookmarkRev = max(w.bookmarkRev, w.feed.Progress())",
+		"if w.query.Term != nil { w.bookmarkRev = w.handle.store.engine.State().Head }",
 		"TestHistoriesInMemory", "a gap: BOOKMARK",
 	},
 	{
