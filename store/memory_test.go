@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -18,6 +20,15 @@ func TestWhatIsDeadIsFreedInAnIdleDatabase(t *testing.T) {
 	for name, compact := range map[string]func(f *fixture, version string){
 		"by a call": (*fixture).compact,
 		"by age":    func(*fixture, string) { time.Sleep(10 * time.Minute) },
+		"beside a reader that polls": func(f *fixture, version string) {
+			poll := storetest.Inside(f.db).Records().NotePoll
+			poll()
+			f.compact(version)
+			for range 150 {
+				time.Sleep(time.Second)
+				poll()
+			}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -123,7 +123,7 @@ func (w copyWriter[T]) store(obj T) error {
 func (w copyWriter[T]) remove(r ref) error {
 	obj, found, err := w.find(r.Namespace, localName(w.source, r.Name))
 	if found {
-		_, err = w.objects.PlanDelete(obj.GetNamespace(), obj.GetName(), nil)
+		_, err = w.objects.Delete(obj.GetNamespace(), obj.GetName(), nil)
 	}
 	return err
 }

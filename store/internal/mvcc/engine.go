@@ -17,6 +17,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
@@ -55,6 +56,8 @@ type Engine struct {
 	expirer   expirer
 	compactor compactor
 	counts    countCache
+
+	lastPoll atomic.Pointer[time.Time] // see NotePoll
 
 	commits     commitCounter
 	ringMisses  atomic.Int64

@@ -35,6 +35,7 @@ func (e *Engine) wakeCompactorIfClockWentBack(now int64) {
 // compactInBackground does not compact at once, so that watchers have time to
 // resume after a long stop.
 func (e *Engine) compactInBackground(ctx context.Context, timer <-chan time.Time) {
+	var floorAtLastCheck int64
 	for wake := e.compactor.wake; ; {
 		select {
 		case <-ctx.Done():
@@ -46,6 +47,8 @@ func (e *Engine) compactInBackground(ctx context.Context, timer <-chan time.Time
 		case <-timer:
 			timer, wake = e.scheduleCompaction(), e.compactor.wake
 			e.releaseCompacted()
+			e.trimRings(floorAtLastCheck) // a reader that polls has had its time
+			floorAtLastCheck = e.State().Floor
 		}
 		e.backdateFutureChanges()
 		if err := e.compactAsNeeded(ctx, 0); err != nil {

@@ -41,6 +41,7 @@ type Records interface {
 	CatchUp(context.Context) error
 	State() record.State
 	Head(context.Context) (int64, error)
+	NotePoll()
 
 	Get(ctx context.Context, key string, minRev int64) (*record.Record, error)
 	Peek(key string) *record.Record

@@ -29,6 +29,7 @@ func Local(db *store.DB) (Source, error) {
 }
 
 func (l local) State(ctx context.Context) (record.State, error) {
+	l.records.NotePoll()
 	err := l.records.CatchUp(ctx)
 	return l.records.State(), err
 }
