@@ -145,6 +145,7 @@ linters:
             - github.com/logbook/logbook/store/internal/mvcc
             - github.com/logbook/logbook/store/internal/objects
             - github.com/logbook/logbook/store/internal/addon/
+            - github.com/logbook/logbook/store/internal/kube/sealed
         kube:
           list-mode: strict
           files:
@@ -356,7 +357,7 @@ linters:
     rules:
       - path: ^store/internal/(mvcc|objects)/
         linters: [forbidigo]
-      - path: ^store/(db|options|tx)\.go # their boxes are reached through an interface of package opaque
+      - path: ^store/(db|options|tx|dynamic/view)\.go # their boxes are reached through an interface of package opaque
         linters: [unused]
         text: Box is unused
       - path: _test\.go

@@ -21,14 +21,14 @@ func endWatchesOnShutdown(config *server.Config) {
 	}
 	if buildChain := config.BuildHandlerChainFunc; buildChain != nil {
 		config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
-			return buildChain(cutWatches(api, wait.ContextForChannel(config.DrainedNotify())), config)
+			return buildChain(cutWatches(wait.ContextForChannel(config.DrainedNotify()), api), config)
 		}
 	}
 }
 
 // cutWatches ends the watches that are left once the server has drained. The grace
 // period alone cannot end one whose client has stopped reading, as it is blocked in a write.
-func cutWatches(next http.Handler, drained context.Context) http.Handler {
+func cutWatches(drained context.Context, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		info, ok := request.RequestInfoFrom(r.Context())
 		if !ok || info.Verb != "watch" {

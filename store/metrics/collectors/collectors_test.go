@@ -1,6 +1,7 @@
 package collectors_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -99,10 +100,10 @@ func TestEachFigureOfEventsIsAMetric(t *testing.T) {
 	})
 }
 
-func follow(t *testing.T, m *mirror.Mirror[*corev1.Pod], name string, list cache.ListFunc) {
+func follow(t *testing.T, m *mirror.Mirror[*corev1.Pod], name string, list cache.ListWithContextFunc) {
 	t.Helper()
-	quiet := func(metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
-	require.NoError(t, m.Follow(mirror.Source{Name: name, ListerWatcher: &cache.ListWatch{ListFunc: list, WatchFunc: quiet}}))
+	quiet := func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
+	require.NoError(t, m.Follow(mirror.Source{Name: name, ListerWatcher: &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: quiet}}))
 }
 
 func TestEachSourceOfEachMirrorHasItsSamples(t *testing.T) {
@@ -114,13 +115,13 @@ func TestEachSourceOfEachMirrorHasItsSamples(t *testing.T) {
 			return m
 		}
 		first, second := mirrorAt("/a/"), mirrorAt("/b/")
-		follow(t, first, "east", func(metav1.ListOptions) (runtime.Object, error) {
+		follow(t, first, "east", func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 			tooLarge := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", ResourceVersion: "5"}, Spec: corev1.PodSpec{Hostname: strings.Repeat("x", 2<<10)}}
 			list := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "7"}, Items: []corev1.Pod{tooLarge, tooLarge}}
 			list.Items[0].Name, list.Items[1].Name = "one", "two"
 			return list, nil
 		})
-		follow(t, second, "west", func(metav1.ListOptions) (runtime.Object, error) { return nil, errors.New("away") })
+		follow(t, second, "west", func(context.Context, metav1.ListOptions) (runtime.Object, error) { return nil, errors.New("away") })
 		synctest.Wait()
 
 		assert.Equal(t, map[string]int64{

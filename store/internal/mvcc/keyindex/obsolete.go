@@ -82,15 +82,15 @@ func (x *Index) Garbage(floor int64, limit int) (revs []int64, changes int) {
 // newest first. It stops, and reports false, if there are more than limit.
 func (x *Index) VisitReplacedSince(rev int64, limit int, visit func(key string)) bool {
 	for _, block := range slices.Backward(x.obsolete.blocks) {
-		for i := len(block) - 1; i >= 0; i-- {
-			if block[i].rev <= rev {
+		for _, change := range slices.Backward(block) {
+			if change.rev <= rev {
 				return true
 			}
 			if limit == 0 {
 				return false
 			}
 			limit--
-			visit(block[i].chain.key)
+			visit(change.chain.key)
 		}
 	}
 	return true

@@ -98,7 +98,8 @@ func (v *inventory) verify() {
 	found := map[string]storedObject{}
 	for _, m := range list.Items {
 		found[m.Name] = storedObject{m.ResourceVersion, len(m.Data["text"])}
-		require.True(v.t, m.Data["text"] == contentOf(m.Name, found[m.Name].size), "%s has the wrong content", m.Name)
+		isIntact := m.Data["text"] == contentOf(m.Name, found[m.Name].size) // a diff would be too long to read
+		require.True(v.t, isIntact, "%s has the wrong content", m.Name)
 	}
 	require.True(v.t, maps.Equal(v.stored, found), "%d objects were acknowledged, and %d are there, or at other versions", len(v.stored), len(found))
 	require.NoError(v.t, storetest.Inside(v.db).Tasks().CheckWritable(v.t.Context()), "which is what liveness asks")
