@@ -71,11 +71,10 @@ func (o BackupOptions) makeBackup(ctx context.Context, db *store.DB, tasks objec
 	const retryAfter = time.Minute
 	dir, began := backupDir(o.Directory), tasks.Now()
 	path := dir.pathAt(began)
-	err := dir.removeUnfinished()
-	if err == nil {
-		err = db.Backup(ctx, path)
+	if err := dir.removeUnfinished(); err != nil {
+		tasks.Reporter().Warn("unfinished backups could not be removed", err, "dir", o.Directory)
 	}
-	if err != nil {
+	if err := db.Backup(ctx, path); err != nil {
 		if tasks.CheckOpen(ctx) == nil {
 			tasks.Reporter().Warn("a scheduled backup failed; it will be retried", err, "path", path)
 		}

@@ -67,10 +67,13 @@ func TestOnlyOldAndUnfinishedBackupsAreRemoved(t *testing.T) {
 			require.NoError(t, other.Backup(t.Context(), filepath.Join(backups, name)))
 		}
 		require.NoError(t, os.Mkdir(filepath.Join(backups, "logbook-19991231T235959Z"), 0o700)) // as a crash leaves it
+		compressed := filepath.Join(backups, "logbook-19960101T000000Z")
+		require.NoError(t, other.Backup(t.Context(), compressed))
+		require.NoError(t, os.Rename(filepath.Join(compressed, "logbook.db"), filepath.Join(compressed, "logbook.db.gz")))
 
 		openWithBackups(t, t.TempDir(), backups, nil)
 		assert.Equal(t, []string{
-			"logbook-19970101T000000.5Z", "logbook-19990101T000000Z", "logbook-20000101T000000Z", "logbook-20500101T000000Z", "monday",
+			"logbook-19960101T000000Z", "logbook-19970101T000000.5Z", "logbook-19990101T000000Z", "logbook-20000101T000000Z", "logbook-20500101T000000Z", "monday",
 		}, namesIn(t, backups))
 	})
 }

@@ -28,19 +28,27 @@ func (d backupDir) list() (complete, unfinished []time.Time, _ error) {
 		t, err := time.Parse(backupNameLayout, entry.Name())
 		switch {
 		case err != nil || t.Format(backupNameLayout) != entry.Name() || !entry.IsDir(): // not one of ours
+		case d.isComplete(t):
+			complete = append(complete, t)
 		case d.isUnfinished(t):
 			unfinished = append(unfinished, t)
-		default:
-			complete = append(complete, t)
 		}
 	}
 	return complete, unfinished, err
 }
 
-// isUnfinished looks for the file that a backup's last step renames into place.
-func (d backupDir) isUnfinished(t time.Time) bool {
+// isComplete looks for the file that a backup's last step renames into place.
+func (d backupDir) isComplete(t time.Time) bool {
 	_, err := os.Lstat(filepath.Join(d.pathAt(t), "logbook.db"))
-	return errors.Is(err, fs.ErrNotExist)
+	return err == nil
+}
+
+// isUnfinished is false if there is any file that a backup does not write, such as one that its owner has compressed.
+func (d backupDir) isUnfinished(t time.Time) bool {
+	entries, err := os.ReadDir(d.pathAt(t))
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !slices.Contains([]string{"lock", "journal-0", "journal-1", "logbook.db.part"}, entry.Name())
+	})
 }
 
 // newestBefore ignores backups from the future, which a wrong clock has made.
