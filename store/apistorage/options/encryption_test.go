@@ -203,6 +203,31 @@ func TestAReloadRotatesToAKeyServiceAndThatToItsNextKey(t *testing.T) {
 	assert.Len(t, v.list().Items, podCount)
 }
 
+func TestEncryptionThatAReloadTurnsOnReachesTheCatalogue(t *testing.T) {
+	for _, rewrite := range []bool{false, true} {
+		v := newVault(t)
+		v.setProviders(identity)
+		v.restart(fmt.Sprint("--encryption-rewrite=", rewrite), "--encryption-provider-config-automatic-reload")
+		run(t, v.config, nil)
+		v.fill()
+		isEncrypted := func() bool {
+			catalogue, err := storetest.Inside(v.DB()).Catalogue()
+			require.NoError(t, err)
+			return catalogue["/registry/pods/"].Encrypted
+		}
+		require.False(t, isEncrypted())
+
+		v.setProviders(aesKey("first"), identity)
+		if rewrite {
+			v.passTimeUntil("rewrote objects", 1, time.Second)
+		}
+		for i := 0; !v.filesHave("k8s:enc:aesgcm:"); i++ {
+			v.create(fmt.Sprint("after-", i), 0)
+		}
+		assert.True(t, isEncrypted(), "rewrite: %v", rewrite)
+	}
+}
+
 func TestALostKeyIsReportedAndTheRewriteIsNotCalledFinished(t *testing.T) {
 	v := newVault(t)
 	v.setProviders(aesKey("lost"))

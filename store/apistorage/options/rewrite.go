@@ -123,9 +123,15 @@ func (r *rewriter) rewrite(ctx context.Context, prefix string, t objects.Transfo
 	if err != nil {
 		return err
 	}
+	encrypts := string(probe) != probeText
+	if encrypts {
+		if err := r.inside.MarkEncrypted(ctx, prefix); err != nil {
+			return err
+		}
+	}
 	tasks := r.inside.Tasks()
 	rewritten, err := r.inside.RewriteStale(ctx, prefix, t)
-	if encrypts := string(probe) != probeText; rewritten > 0 || keyChanged && encrypts {
+	if rewritten > 0 || keyChanged && encrypts {
 		r.oldThrough, r.purgeAt = r.inside.Records().State().Head, tasks.Now().Add(r.retention)
 	}
 	if rewritten > 0 {

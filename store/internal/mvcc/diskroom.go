@@ -12,6 +12,9 @@ import (
 
 // This file is what the engine does when the volume, or the limit on the files, is full.
 
+// recordOverheadOnDisk is about what a record takes in a file beyond its key and value.
+const recordOverheadOnDisk = 128
+
 func (r *request) demand() log.Demand {
 	priority := log.Deleting
 	switch {
@@ -82,11 +85,11 @@ func (e *Engine) reserveEach(requests []*request) (admitted []*request) {
 }
 
 // makeRoomOnDisk returns nil if txn, which the log has refused, should be tried again.
-// rounds is the compactor's count from before it was submitted.
+// compactionsBefore is the compactor's count of rounds from before txn was submitted.
 //
 // History gives way, as it does under the size limit. Live objects never do, as
 // it may be another program that has filled the volume.
-func (e *Engine) makeRoomOnDisk(ctx context.Context, txn *Txn, demand log.Demand, refused error, rounds int64) error {
+func (e *Engine) makeRoomOnDisk(ctx context.Context, txn *Txn, demand log.Demand, refused error, compactionsBefore int64) error {
 	if demand.Priority == log.Essential {
 		return refused
 	}
@@ -95,15 +98,28 @@ func (e *Engine) makeRoomOnDisk(ctx context.Context, txn *Txn, demand log.Demand
 		if err := e.Compact(ctx, floor); !errors.Is(err, errs.ErrFull) {
 			return err
 		}
-	} else if e.compactor.rounds.Load() != rounds { // someone else has just freed it
+	} else if e.compactor.rounds.Load() != compactionsBefore { // someone else has just freed it
 		return nil
 	}
 	if demand.Priority == log.Deleting {
-		txn.lastResort = true // nothing else can make room
-		return nil
+		return asLastResort(txn, demand, refused)
 	}
 	e.refusal.Store(&refusal{demand: demand, diskErr: refused})
 	e.diskFull.Raise()
+	return refused
+}
+
+// asLastResort lets a small deletion take the room that is kept for compaction, as nothing
+// else can free any. A large one could take so much that no compaction could ever run again.
+func asLastResort(txn *Txn, demand log.Demand, refused error) error {
+	const maxBytes = 64 << 10
+	switch {
+	case demand.Bytes+demand.Writes*recordOverheadOnDisk <= maxBytes:
+		txn.lastResort = true
+		return nil
+	case demand.Writes > 1:
+		return errs.NoRoom(errs.ErrDeleteFewer)
+	}
 	return refused
 }
 
@@ -113,8 +129,7 @@ func (e *Engine) floorToFree(short int64, priority log.Priority) (floor int64, h
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	totals := e.index.Totals()
-	const recordOverhead = 128
-	mostToGain := 2 * (totals.HistoryBytes + totals.HistoryRecords*recordOverhead) // a page may be half empty
+	mostToGain := 2 * (totals.HistoryBytes + totals.HistoryRecords*recordOverheadOnDisk) // a page may be half empty
 	if short == 0 || priority == log.Growing && mostToGain < short {
 		return 0, false
 	}

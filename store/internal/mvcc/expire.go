@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
 )
 
@@ -85,7 +86,7 @@ func (e *Engine) expireInBackground(ctx context.Context) {
 			e.expirer.noteProgress(0, false)
 			timer = e.nextExpiry(now, delay)
 		} else {
-			_, err := e.Commit(ctx, txn)
+			err := e.commitExpiry(ctx, txn)
 			done := err == nil || errors.Is(err, ErrConflict) // rewritten just in time, or deleted by another replica
 			e.expirer.noteProgress(len(txn.Ops), more && done)
 			delay = 0
@@ -107,6 +108,17 @@ func (e *Engine) expireInBackground(ctx context.Context) {
 		case <-e.expirer.sooner:
 		case <-timer:
 		}
+	}
+}
+
+// commitExpiry commits a transaction from overdue. On a full disk it may commit only the first part.
+func (e *Engine) commitExpiry(ctx context.Context, txn Txn) error {
+	for {
+		_, err := e.Commit(ctx, txn)
+		if !errors.Is(err, errs.ErrDeleteFewer) {
+			return err
+		}
+		txn.Ops = txn.Ops[:len(txn.Ops)/2]
 	}
 }
 

@@ -80,7 +80,7 @@ func (e *Engine) makeRoom(ctx context.Context, needed int64) error {
 		if len(txn.Ops) == 0 {
 			break
 		}
-		_, err := e.Commit(ctx, txn)
+		err := e.commitExpiry(ctx, txn)
 		if err != nil && !errors.Is(err, ErrConflict) {
 			return err
 		}

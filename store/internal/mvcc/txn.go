@@ -48,6 +48,8 @@ type Op struct {
 	// Value and Expiry are those of a Put. The engine keeps Value.
 	Value  []byte
 	Expiry int64
+	// Terminating says that a Put is a step of its object's deletion, and adds little. A full database takes it as a Delete.
+	Terminating bool
 }
 
 // MetaOp is a compare-and-swap on one metadata entry.
@@ -127,7 +129,7 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 		if err := keys.add(op.Key); err != nil {
 			return c, err
 		}
-		c = c.plus(costOfWrite(op.Key, op.Value, op.Action == Put))
+		c = c.plus(costOfWrite(op.Key, op.Value, op.Action == Put && !op.Terminating))
 		if op.Expiry != 0 {
 			c.expiring++
 		}

@@ -18,6 +18,11 @@ const (
 	rewriteBatchBytes = 256 << 10
 )
 
+// MarkEncrypted notes in the catalogue that the open resource at prefix is about to be written encrypted.
+func (s *Store) MarkEncrypted(ctx context.Context, prefix string) error {
+	return s.catalogue.MarkEncrypted(ctx, prefix)
+}
+
 // RewriteStale stores again each object under prefix that t calls stale, and returns how many
 // it did. It needs no codec, and keeps each deadline. An object that is written meanwhile is
 // left as its writer made it. One that cannot be read or stored does not stop the others.

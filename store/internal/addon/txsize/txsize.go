@@ -5,8 +5,11 @@ package txsize
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/logbook/logbook/store/internal/base/errs"
 )
 
 // Job commits items in order, in as few transactions as the store takes. It
@@ -35,12 +38,10 @@ func (j *Job[T]) Run(ctx context.Context, items []T) (left []T, err error) {
 		switch {
 		case err == nil:
 			j.size = min(size+size/8+1, j.Max) // the items that were too large may be done
-		case !j.mayBeOneItem(err):
-			return items, err
-		case taken > 1:
+		case taken > 1 && (j.mayBeOneItem(err) || errors.Is(err, errs.ErrDeleteFewer)):
 			j.size = taken / 2
 			continue
-		case j.Skip == nil:
+		case !j.mayBeOneItem(err) || j.Skip == nil:
 			return items, err
 		default:
 			if err := j.Skip(ctx, items[0], err); err != nil {

@@ -21,6 +21,9 @@ var (
 	ErrUnknownOutcome = errors.New("the write may or may not have been stored")
 )
 
+// ErrDeleteFewer is in the 507 for a transaction that only deletes, on a disk that has room for a smaller one.
+var ErrDeleteFewer = errors.New("there is no room to record so many deletions: delete fewer at once")
+
 // statusError is an API status that keeps its cause for errors.Is.
 type statusError struct {
 	code   int32

@@ -122,7 +122,7 @@ func (l *Log) startWriting() error {
 		err = l.commitToBolt(l.pending.groups, nil)
 	}
 	if log.IsNoRoom(err) {
-		err = l.journal.MakeDurable()
+		err = l.spendingReserve(l.journal.MakeDurable)
 	}
 	if err != nil {
 		return err

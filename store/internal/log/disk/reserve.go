@@ -25,15 +25,15 @@ func (d directory) reserveBytes() int64 {
 // returns the size that it has then, and why that is less.
 func (d directory) resizeReserve(size int64) (int64, error) {
 	file, err := d.openReserve()
-	if errors.Is(err, fs.ErrPermission) { // the user may write the files but not the directory, so nothing can be held
-		free := d.freeBytes()
-		if free < 0 || free >= size {
+	if volume.IsFull(err) {
+		return d.reserveBytes(), err
+	}
+	if err != nil { // as with no right to write the directory, or no descriptor left. The disk is not full, so count on its free space
+		held, free := d.reserveBytes(), d.freeBytes()
+		if free < 0 || held+free >= size {
 			return size, nil
 		}
-		return free, err
-	}
-	if err != nil {
-		return 0, err
+		return held + free, err
 	}
 	size, err = d.resize(file, size)
 	return size, errors.Join(err, file.Close())

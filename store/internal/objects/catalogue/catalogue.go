@@ -119,6 +119,20 @@ func (c *Catalogue) tryRegister(ctx context.Context, prefix string, d Descriptio
 	return c.open(prefix, d), nil
 }
 
+// MarkEncrypted notes that an open resource is now written encrypted, as after a reload of its server's config.
+func (c *Catalogue) MarkEncrypted(ctx context.Context, prefix string) error {
+	c.mu.Lock()
+	opened := c.opened[prefix]
+	c.mu.Unlock()
+	if opened == nil {
+		return nil
+	}
+	d := *opened.Load()
+	d.Encrypted = true
+	_, _, err := c.register(ctx, prefix, d, true)
+	return err
+}
+
 // CommitWith commits txn, and in it the descriptions of new resources, by key
 // prefix. It fails with [mvcc.ErrConflict] if one of them is no longer new.
 func (c *Catalogue) CommitWith(ctx context.Context, txn mvcc.Txn, added map[string]Description) error {

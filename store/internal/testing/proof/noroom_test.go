@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -158,6 +159,47 @@ func TestFilesThatAreOverTheirLimitOpenAndRecover(t *testing.T) {
 	assert.True(t, v.create())
 	v.fill()
 	assert.LessOrEqual(t, lengthOfFiles(t, v.dir), int64(limit))
+}
+
+// finalizeAtTheLimit deletes objects as an apiserver and their controllers do: by updates first.
+func (v *inventory) finalizeAtTheLimit(keepFull func()) {
+	v.fill()
+	for _, names := range v.some(0.3) {
+		modify := func(change func(*corev1.ConfigMap)) error {
+			keepFull()
+			_, err := v.maps.Modify(v.t.Context(), "generated", names[0], func(m *corev1.ConfigMap) error { change(m); return nil })
+			return err
+		}
+		require.NoError(v.t, modify(func(m *corev1.ConfigMap) {
+			m.DeletionTimestamp, m.Finalizers = new(metav1.Now()), []string{"example.com/a", "example.com/b"}
+		}))
+		requireFull(v.t, modify(func(m *corev1.ConfigMap) { m.Data["more"] = contentOf("more", 2<<20) }))
+		require.NoError(v.t, modify(func(m *corev1.ConfigMap) { m.Finalizers = m.Finalizers[1:] }))
+	}
+	v.delete(0.5)
+	v.compact()
+	require.True(v.t, v.create())
+}
+
+func TestAnObjectWithFinalizersCanLeaveAFullDatabase(t *testing.T) {
+	t.Parallel()
+	for name, limit := range map[string]store.Option{"files": store.WithFileSizeLimit(4 << 20), "size": store.WithSizeLimit(2 << 20)} {
+		t.Run(name, func(t *testing.T) {
+			newInventory(t, t.TempDir(), fixedSize(60_000, 1), limit).finalizeAtTheLimit(func() {})
+		})
+	}
+}
+
+func TestAReserveThatCannotBeOpenedIsNoFullDisk(t *testing.T) {
+	t.Parallel()
+	v := newInventory(t, t.TempDir(), fixedSize(100_000, 1))
+	require.NoError(t, v.db.Close())
+	reserve := filepath.Join(v.dir, reserveName)
+	require.NoError(t, errors.Join(os.RemoveAll(reserve), os.MkdirAll(filepath.Join(reserve, "in-the-way"), 0o700)))
+	v.open()
+	assert.True(t, v.create())
+	assert.Zero(t, v.update(1))
+	assert.NotZero(t, v.db.Stats().HistoryBytes, "history must not give way")
 }
 
 // churnAtTheLimit has writers create until they are refused, and then delete one of their objects.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/log/disk/volume"
@@ -142,6 +146,72 @@ func TestAVolumeThatAnotherProgramFills(t *testing.T) {
 		assert.False(t, v.isFull())
 		assert.True(t, v.create())
 		v.restart()
+	})
+}
+
+// fillWithSmallObjects leaves so many on a full volume that their tombstones alone would not fit.
+func fillWithSmallObjects(t *testing.T, root string, v *inventory, resource store.Resource[*corev1.Secret]) (_ *store.Collection[*corev1.Secret], names []string) {
+	t.Helper()
+	secrets, err := store.NewCollection(v.db, resource)
+	require.NoError(t, err)
+	for i := range 4000 {
+		names = append(names, fmt.Sprintf("%0250d", i))
+	}
+	for batch := range slices.Chunk(names, 100) {
+		require.NoError(t, v.db.Transact(t.Context(), func(tx *store.Tx) (err error) {
+			for i := 0; i < len(batch) && err == nil; i++ {
+				_, err = secrets.In(tx).Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "generated", Name: batch[i]}})
+			}
+			return err
+		}))
+	}
+	v.fill()
+	takeAllSpace(t, root)
+	return secrets, names
+}
+
+func TestAHugeDeletionLeavesRoomToCompact(t *testing.T) {
+	onSmallVolumes(t, func(t *testing.T, root string) {
+		v := newInventory(t, filepath.Join(root, "data"), fixedSize(1000, 20))
+		secrets, names := fillWithSmallObjects(t, root, v, store.Resource[*corev1.Secret]{APIVersion: "v1", Name: "secrets"})
+		remove := func(names []string) error {
+			return v.db.Transact(t.Context(), func(tx *store.Tx) (err error) {
+				for i := 0; i < len(names) && err == nil; i++ {
+					_, err = secrets.In(tx).Delete("generated", names[i], nil)
+				}
+				return err
+			})
+		}
+
+		err := remove(names)
+		requireFull(t, err)
+		require.ErrorContains(t, err, "delete fewer at once")
+		for batch := range slices.Chunk(names, 30) {
+			require.NoError(t, remove(batch))
+		}
+		v.compact()
+		assert.True(t, v.create())
+	})
+}
+
+func TestManyObjectsExpireAtOnceOnAFullVolume(t *testing.T) {
+	onSmallVolumes(t, func(t *testing.T, root string) {
+		clock := testingclock.NewFakeClock(time.Now())
+		v := newInventory(t, filepath.Join(root, "data"), fixedSize(1000, 20), store.WithClock(clock))
+		fillWithSmallObjects(t, root, v, store.Resource[*corev1.Secret]{APIVersion: "v1", Name: "secrets", TTL: time.Minute})
+
+		require.Eventually(t, func() bool {
+			clock.Step(time.Second)
+			return v.db.Stats().Objects == int64(len(v.stored))
+		}, time.Minute, time.Millisecond)
+		v.compact()
+		assert.True(t, v.create())
+	})
+}
+
+func TestAnObjectWithFinalizersCanLeaveAFullVolume(t *testing.T) {
+	onSmallVolumes(t, func(t *testing.T, root string) {
+		newInventory(t, filepath.Join(root, "data"), fixedSize(60_000, 1)).finalizeAtTheLimit(func() { takeAllSpace(t, root) })
 	})
 }
 
