@@ -118,7 +118,7 @@ func (h *Handle) cached(r *record.Record) runtime.Object {
 	return nil
 }
 
-// Decode is Private without the cache, for a caller who must know whether the bytes can be read now.
+// Decode is PrivateCopy without the cache, for a caller who must know whether the bytes can be read now.
 func (h *Handle) Decode(ctx context.Context, r *record.Record) (runtime.Object, error) {
 	plain, _, err := h.plaintext(ctx, r)
 	if err != nil {

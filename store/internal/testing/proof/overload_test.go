@@ -44,6 +44,7 @@ func TestWatchersThatNeverReadHoldBoundedMemory(t *testing.T) {
 		watchers := tier.Pick[int64](500, 2000, 10_000)
 		h, ctx := newHarness(t.TempDir()), t.Context()
 		h.config.Ring.Bytes, h.options.SegmentBytes = ringBytes, 1<<20
+		h.config.DecodedLimit = 8 * ringBytes // an eighth is for the replaced versions that watchers share
 		db := h.mustOpen(t)
 		_, err := db.maps.Create(ctx, sized("a", 0, objectSize))
 		require.NoError(t, err)
