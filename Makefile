@@ -1,4 +1,4 @@
-# Flags for go test. CI passes -race.
+# Flags for go test, such as -race.
 TESTFLAGS ?=
 # The seed of the property tests. 0 draws a new one for each run.
 export RAPID_SEED ?= 1

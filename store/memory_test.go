@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/logbook/logbook/store/internal/testing/storetest"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 func TestWhatIsDeadIsFreedInAnIdleDatabase(t *testing.T) {
