@@ -134,11 +134,13 @@ type trial struct {
 	calm   atomic.Bool           // no more faults, but for the source's traits
 	outage atomic.Pointer[error] // fails every request
 
-	db        *store.DB
-	archive   bool
-	via       *connection
-	mirror    *mirror.Mirror[*corev1.ConfigMap]
-	reflected cache.Store
+	db      *store.DB
+	archive bool
+	via     *connection
+	mirror  *mirror.Mirror[*corev1.ConfigMap]
+
+	reflectorVia *connection
+	reflected    cache.Store
 }
 
 func newTrial(t *testing.T, seed uint64) *trial {
@@ -162,7 +164,8 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	}
 	require.NoError(t, tr.mirror.Follow(tr.via.source()))
 
-	reflector := cache.NewReflectorWithOptions(tr.connect(seed).listWatch(), &corev1.ConfigMap{}, tr.reflected, cache.ReflectorOptions{Name: "reference"})
+	tr.reflectorVia = tr.connect(seed)
+	reflector := cache.NewReflectorWithOptions(tr.reflectorVia.listWatch(), &corev1.ConfigMap{}, tr.reflected, cache.ReflectorOptions{Name: "reference"})
 	var running sync.WaitGroup
 	running.Go(func() { reflector.RunWithContext(t.Context()) })
 	t.Cleanup(running.Wait)
@@ -261,7 +264,7 @@ func (tr *trial) finish() bool {
 	if !tr.archive {
 		requireOnlyForward(tr.t, tr.mirror)
 	}
-	if !tr.harsh {
+	if !tr.harsh && !tr.reflectorVia.misleadsReflector() {
 		assert.Equal(tr.t, want, tr.reflectedContents(), "the reflector; %+v", tr.source.traits)
 	}
 	return maps.Equal(want, tr.reflectedContents())

@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -329,6 +331,15 @@ type connection struct {
 	faultFor func(watching bool) fault
 
 	hung int // how many of its watches hang; under mu
+
+	gotTableAsLaterPage atomic.Bool
+	watchesFromZero     atomic.Int64
+}
+
+// misleadsReflector reports whether the client has met one of two things that a reflector gets wrong. Its pager
+// takes a Table for an empty last page, and between two watches from "0" it hears of no deletion.
+func (c *connection) misleadsReflector() bool {
+	return c.gotTableAsLaterPage.Load() || c.watchesFromZero.Load() > 1
 }
 
 func (c *connection) source() mirror.Source {
@@ -339,6 +350,9 @@ func (c *connection) listWatch() *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			f := c.begin(ctx, false)
+			if _, isTable := f.list.(*unstructured.UnstructuredList); isTable && opts.Continue != "" {
+				c.gotTableAsLaterPage.Store(true)
+			}
 			if f.err != nil || f.list != nil {
 				return f.list, f.err
 			}
@@ -372,6 +386,9 @@ func (c *connection) watch(ctx context.Context, opts metav1.ListOptions) (watch.
 	f := c.begin(ctx, true)
 	if f.err != nil {
 		return nil, f.err
+	}
+	if opts.ResourceVersion == "0" {
+		c.watchesFromZero.Add(1)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
