@@ -75,7 +75,11 @@ func (l *Log) standingDemand() log.Demand {
 
 // restoreReserve measures the room, and brings the reserve back to what it should be, as far as it can.
 func (l *Log) restoreReserve() {
-	l.raiseReserve(l.standingDemand(), 4*l.dir.SegmentBytes)
+	excess := 4 * l.dir.SegmentBytes
+	if l.dir.small {
+		excess = l.dir.SegmentBytes
+	}
+	l.raiseReserve(l.standingDemand(), excess)
 }
 
 // trimReserve is restoreReserve that keeps nothing for a burst of writes.

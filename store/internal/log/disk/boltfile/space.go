@@ -126,7 +126,11 @@ func (f *File) SetMaxSize(size int64) {
 // planGrowth tells bbolt how far to grow the file, if the commit needs more pages than it has.
 func (f *File) planGrowth() {
 	// Each growth costs a sync, and a small database should stay small.
-	extra := min(max(f.pageBytes/8, 64<<10), 16<<20)
+	ahead := f.pageBytes / 8
+	if f.db.FreelistType == bolt.FreelistArrayType { // FirstFit, which is for where space is short
+		ahead = f.pageBytes / 32
+	}
+	extra := min(max(ahead, 64<<10), 16<<20)
 	if f.maxSize > 0 {
 		extra = min(extra, max(f.maxSize-f.pageBytes, 0)/8)
 	}
