@@ -34,8 +34,7 @@ func TestAReplicasLagGrowsWhileEtcdIsAway(t *testing.T) {
 		panic("there is no logbook_replica_lag_seconds")
 	}
 	require.Eventually(t, hasCaughtUp, patience, time.Millisecond)
-	cluster.members[0].Server.HardStop()
-	cluster.stop(0)
+	cluster.kill(0)
 	hasCaughtUp() // a second passes
 	assert.False(t, hasCaughtUp())
 	cluster.start(0)

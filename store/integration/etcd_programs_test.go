@@ -84,8 +84,7 @@ func TestTheExampleServerRunsAsReplicas(t *testing.T) {
 	w := must(b.CoreV1().Namespaces().Watch(ctx, from(created.ResourceVersion)))
 	defer w.Stop()
 
-	cluster.members[0].Server.HardStop()
-	cluster.stop(0)
+	cluster.kill(0)
 	assert.ErrorContains(t, askHealth(t, a, "/readyz"), "[-]logbook-readiness failed")
 	assert.NoError(t, askHealth(t, a, "/livez"))
 

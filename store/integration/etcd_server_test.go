@@ -6,15 +6,18 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 )
 
 // patience bounds a wait for something that is sure to happen.
@@ -56,15 +59,18 @@ type etcdCluster struct {
 	t       *testing.T
 	configs []*embed.Config
 	members []*embed.Etcd // nil while stopped
+	servers []atomic.Pointer[grpc.Server]
 }
 
 func startEtcd(t *testing.T, size int, adjust ...func(*embed.Config)) *etcdCluster {
-	c := &etcdCluster{t: t, members: make([]*embed.Etcd, size)}
+	c := &etcdCluster{t: t, members: make([]*embed.Etcd, size), servers: make([]atomic.Pointer[grpc.Server], size)}
 	var peers []string
 	for i := range size {
 		config := embed.NewConfig()
 		config.Name, config.Dir = fmt.Sprint("m", i), t.TempDir()
 		config.ZapLoggerBuilder, config.UnsafeNoFsync = embed.NewZapLoggerBuilder(zap.NewNop()), true
+		config.ServiceRegister = c.servers[i].Store
+		config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.WaitForHandlers(true)}
 		if size == 1 { // it has only itself to elect
 			config.TickMs, config.ElectionMs = 20, 100
 		}
@@ -116,6 +122,7 @@ func (c *etcdCluster) client(t *testing.T, adjust ...func(*clientv3.Config)) *cl
 }
 
 func (c *etcdCluster) start(i int) {
+	c.servers[i].Store(nil)
 	c.members[i] = must(embed.StartEtcd(c.configs[i]))
 }
 
@@ -124,6 +131,17 @@ func (c *etcdCluster) stop(i int) {
 		c.members[i].Close()
 		c.members[i] = nil
 	}
+}
+
+// kill stops a member as a signal would: with requests under way, and without handing over the lead.
+// Its connections are cut first, as etcd panics on a request that comes after its file is closed.
+func (c *etcdCluster) kill(i int) {
+	for c.servers[i].Load() == nil { // etcd sets it up in the background, just after it is ready
+		runtime.Gosched()
+	}
+	c.servers[i].Load().Stop()
+	c.members[i].Server.HardStop()
+	c.stop(i)
 }
 
 func (c *etcdCluster) endpoints() (all []string) {

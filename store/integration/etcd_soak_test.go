@@ -202,8 +202,7 @@ func (s *etcdSoak) cutOffOne(lasting time.Duration) {
 
 // kill stops etcd with requests under way, and starts it again from its files.
 func (s *etcdSoak) kill(lasting time.Duration) {
-	s.cluster.members[0].Server.HardStop()
-	s.cluster.stop(0)
+	s.cluster.kill(0)
 	time.Sleep(lasting)
 	s.cluster.start(0)
 	s.cluster.awaitReady()

@@ -72,10 +72,11 @@ func TestThreeReplicasAreLinearizableWhileTheyAndTheLeaderStopAndStart(t *testin
 		for round := range tier.Pick(2, 2, 8) {
 			awaitProgress()
 			leader := max(cluster.leader(), 0)
-			if round%2 == 0 { // without handing over first, as in a crash
-				cluster.members[leader].Server.HardStop()
+			if round%2 == 0 {
+				cluster.kill(leader)
+			} else {
+				cluster.stop(leader)
 			}
-			cluster.stop(leader)
 			awaitProgress()
 			cluster.start(leader)
 			cluster.awaitReady()
