@@ -80,15 +80,14 @@ func (e *Engine) expireInBackground(ctx context.Context) {
 	var delay time.Duration
 	for {
 		now := e.tasks.Now()
-		txn, more := e.overdue(now.Add(-delay).UnixMicro())
+		tried, more, err := e.expireSome(ctx, now.Add(-delay))
 		var timer <-chan time.Time
-		if len(txn.Ops) == 0 {
+		if tried == 0 {
 			e.expirer.noteProgress(0, false)
 			timer = e.nextExpiry(now, delay)
 		} else {
-			err := e.commitExpiry(ctx, txn)
 			done := err == nil || errors.Is(err, ErrConflict) // rewritten just in time, or deleted by another replica
-			e.expirer.noteProgress(len(txn.Ops), more && done)
+			e.expirer.noteProgress(tried, more && done)
 			delay = 0
 			if err != nil && e.shared != nil {
 				delay = standbyDelay
@@ -111,15 +110,17 @@ func (e *Engine) expireInBackground(ctx context.Context) {
 	}
 }
 
-// commitExpiry commits a transaction from overdue. On a full disk it may commit only the first part.
-func (e *Engine) commitExpiry(ctx context.Context, txn Txn) error {
-	for {
-		_, err := e.Commit(ctx, txn)
-		if !errors.Is(err, errs.ErrDeleteFewer) {
-			return err
+// expireSome deletes, in one transaction, some of what has expired by now.
+// It returns how many objects the transaction had, and whether there are more.
+func (e *Engine) expireSome(ctx context.Context, now time.Time) (tried int, more bool, err error) {
+	txn, more := e.overdue(now.UnixMicro())
+	for len(txn.Ops) > 0 {
+		if _, err = e.Commit(ctx, txn); !errors.Is(err, errs.ErrDeleteFewer) {
+			break
 		}
-		txn.Ops = txn.Ops[:len(txn.Ops)/2]
+		txn.Ops, more = txn.Ops[:len(txn.Ops)/2], true // the disk is full
 	}
+	return len(txn.Ops), more, err
 }
 
 // overdue returns the deletion of some of what has expired, and whether there is more.

@@ -75,12 +75,8 @@ func (e *Engine) makeRoom(ctx context.Context, needed int64) error {
 		return err
 	}
 	for more := true; more && e.shortfall(needed) > 0; {
-		var txn Txn
-		txn, more = e.overdue(e.tasks.Now().UnixMicro())
-		if len(txn.Ops) == 0 {
-			break
-		}
-		err := e.commitExpiry(ctx, txn)
+		var err error
+		_, more, err = e.expireSome(ctx, e.tasks.Now())
 		if err != nil && !errors.Is(err, ErrConflict) {
 			return err
 		}
