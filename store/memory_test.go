@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/logbook/logbook/store/internal/testing/storetest"

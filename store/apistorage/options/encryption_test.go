@@ -221,7 +221,8 @@ func TestEncryptionThatAReloadTurnsOnReachesTheCatalogue(t *testing.T) {
 		if rewrite {
 			v.passTimeUntil("rewrote objects", 1, time.Second)
 		}
-		for i := 0; !v.filesHave("k8s:enc:aesgcm:"); i++ {
+		for i, began := 0, time.Now(); !v.filesHave("k8s:enc:aesgcm:"); i++ {
+			require.Less(t, time.Since(began), patience, "the new configuration was not loaded")
 			v.create(fmt.Sprint("after-", i), 0)
 		}
 		assert.True(t, isEncrypted(), "rewrite: %v", rewrite)
