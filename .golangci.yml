@@ -328,6 +328,21 @@ linters:
             - google.golang.org/grpc
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
+        etcdserver:
+          list-mode: strict
+          files:
+            - "${base-path}/store/etcdserver/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/apimachinery
+            - go.etcd.io/etcd/api/v3
+            - golang.org/x/net/netutil
+            - golang.org/x/sync/semaphore
+            - google.golang.org/grpc
+            - google.golang.org/protobuf/proto
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/internal
 
         testing:
           files: ["$all", "!${base-path}/store/internal/testing/**", "!$test"]

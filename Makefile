@@ -22,7 +22,7 @@ RELEASES := 7bd7dd9
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-short test-kubernetes test-install soak bench bench-pods bench-many bench-apiserver bench-kine bench-go lint check-api check-alerts
+.PHONY: demo test test-short test-kubernetes test-install soak bench bench-pods bench-many bench-apiserver bench-serve bench-kine bench-go lint check-api check-alerts
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -36,10 +36,10 @@ test:
 test-short:
 	go test -tags invariants -short $(TESTFLAGS) ./...
 
-# The tests that need kubectl, kube-apiserver and kube-controller-manager on PATH.
+# The tests that need kubectl, kube-apiserver, kube-controller-manager and kube-scheduler on PATH.
 test-kubernetes:
 	go test $(TESTFLAGS) -tags invariants,kubernetes -run Kubectl ./examples/apiserver
-	go test -C store/integration $(TESTFLAGS) -tags invariants,kubernetes -run Kubernetes .
+	go test -C store/integration $(TESTFLAGS) -tags invariants,kubernetes -timeout 30m -run Kubernetes .
 
 # Installs the command and the quickstart outside the checkout, as a user would. It needs git.
 test-install:
@@ -72,6 +72,10 @@ bench-many:
 # A whole apiserver with a CRD, on Logbook and on etcd with the cacher.
 bench-apiserver:
 	go run -C bench/peers ./endtoend $(BENCHFLAGS)
+
+# kube-apiserver, which must be on PATH, on "logbook serve" and on etcd.
+bench-serve:
+	go test -C store/integration -tags kubernetes -run '^$$' -bench KubeAPIServer -benchtime 1x -count 3 -timeout 30m .
 
 # make bench with kine too, which needs a C compiler and takes much longer.
 bench-kine: $(KINE_PROGRAM)

@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"time"
 
 	"github.com/logbook/logbook/bench"
@@ -11,7 +12,7 @@ import (
 )
 
 func main() {
-	bench.Main(bench.Suite{Backends: backends(), Goals: goals})
+	bench.Main(bench.Suite{Backends: backends(), Goals: slices.Concat(goals, servedGoals())})
 }
 
 func sharingBackend() bench.Backend {
@@ -21,7 +22,7 @@ func sharingBackend() bench.Backend {
 }
 
 func backends() []bench.Backend {
-	all := []bench.Backend{bench.Logbook(), sharingBackend(), replicasBackend("logbook-etcd", 1), replicasBackend("logbook-etcd-3", 3), etcdBackend, cacherBackend}
+	all := []bench.Backend{bench.Logbook(), sharingBackend(), servedBackend, replicasBackend("logbook-etcd", 1), replicasBackend("logbook-etcd-3", 3), etcdBackend, cacherBackend}
 	if program := os.Getenv("KINE"); program != "" {
 		all = append(all, kineBackend(program))
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,7 +55,7 @@ func TestEachBackendPassesEachCheck(t *testing.T) {
 			measured.Insert(backend.Name + " " + strings.Replace(result.Row, "watchers=10", "watchers=1000", 1))
 		}
 	}
-	for _, goal := range goals {
+	for _, goal := range slices.Concat(goals, servedGoals()) {
 		if goal.Backend == logbook { // like etcd, it runs every workload
 			goal.Backend = etcdBackend.Name
 		}

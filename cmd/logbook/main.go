@@ -4,6 +4,7 @@
 //	logbook import ./data events.json
 //	logbook events ./data -A
 //	logbook backup ./data ./monday
+//	logbook serve ./data --listen-client-urls unix:///run/logbook.sock
 //
 // "logbook help" lists the subcommands, and docs/command.md is the manual.
 package main

@@ -83,6 +83,7 @@ Exit codes: 0 done, 1 failed, 2 bad command line, 3 the database is in use,
 		statsCommand(c), getCommand(c), historyCommand(c), changesCommand(c), eventsCommand(c), exportCommand(c), checkCommand(c), backupCommand(c))
 	addGroup(root, "Write:",
 		importCommand(c), restoreCommand(c), foldCommand(c), compactCommand(c), shrinkCommand(c))
+	addGroup(root, "Serve:", serveCommand(c))
 	return root
 }
 

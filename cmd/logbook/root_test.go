@@ -28,6 +28,7 @@ func everySubcommand(t *testing.T, dir string) map[string][]string {
 	for _, name := range []string{"backup", "restore"} {
 		lines[name] = []string{name, dir, filepath.Join(t.TempDir(), "new")}
 	}
+	lines["serve"] = on(dir, "serve --must-exist --lock-wait 0 --listen-client-urls http://127.0.0.1:0")
 	require.Len(t, lines, len(rootCommand(nil).Commands()))
 	return lines
 }

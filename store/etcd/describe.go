@@ -1,13 +1,7 @@
 package etcd
 
 import (
-	"encoding/json"
-	"path"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/kube/etcdkeys"
@@ -23,27 +17,12 @@ func describe(records []*record.Record) (entries []record.Meta) {
 		if described != "" && strings.HasPrefix(r.Key, described) {
 			continue
 		}
-		obj := headerOf(r.Value)
-		prefix, named := strings.CutSuffix(r.Key, "/"+path.Join(obj.Namespace, obj.Name))
-		if !named || obj.Kind == "" || obj.Name == "" {
-			continue
+		if found := etcdkeys.Identify(r.Key, r.Value); found.Prefix != "" {
+			described = found.Prefix
+			entries = append(entries, catalogue.Entry(described, catalogue.Description{
+				Group: found.Group, Resource: found.Plural, Kind: found.Kind, Namespaced: found.Namespaced,
+			}))
 		}
-		described = prefix + "/"
-		entries = append(entries, catalogue.Entry(described, catalogue.Description{
-			Group: obj.GroupVersionKind().Group, Resource: etcdkeys.Plural(path.Base(prefix), obj.Kind), Kind: obj.Kind, Namespaced: obj.Namespace != "",
-		}))
 	}
 	return entries
-}
-
-// headerOf returns nothing for a value that is neither JSON nor Kubernetes' protobuf.
-func headerOf(value []byte) (header metav1.PartialObjectMetadata) {
-	var envelope runtime.Unknown
-	serializer := protobuf.NewSerializer(nil, nil) // the envelope needs no scheme
-	if isProtobuf, _, _ := serializer.RecognizesData(value); !isProtobuf {
-		_ = json.Unmarshal(value, &header)
-	} else if _, _, err := serializer.Decode(value, nil, &envelope); err == nil && header.Unmarshal(envelope.Raw) == nil { // every kind has its metadata in field 1
-		header.APIVersion, header.Kind = envelope.APIVersion, envelope.Kind
-	}
-	return header
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -38,13 +39,14 @@ type head struct {
 	encoded string // as on etcd, which is what an append compares
 }
 
-func newHead(state record.State) head {
-	return head{Format: record.Format, Database: rand.Text()}.next(&record.Group{State: state})
+func newHead(state record.State, format uint32) head {
+	return head{Format: format, Database: rand.Text()}.next(&record.Group{State: state})
 }
 
 func (h head) next(g *record.Group) head {
 	h.Group, h.Parent, h.Digest = rand.Text(), h.Group, h.digestAfter(g.Records)
 	h.Sequence, h.Revision, h.Floor = g.Seq, g.Head, g.Floor
+	h.Format = max(h.Format, record.FormatOf(slices.Values(g.Meta)))
 	h.MetaDeletions = countDeletions(lastWrites(g.Meta))
 	encoded, err := json.Marshal(h)
 	invariant.NoError(err, "strings, numbers and booleans always marshal")
@@ -79,8 +81,8 @@ func (c Config) decodeHead(value []byte) (h head, err error) {
 	err = json.Unmarshal(value, &h)
 	h.encoded = string(value)
 	switch {
-	case h.Format > record.Format:
-		return h, errs.NewerFormat(c.headKey(), h.Format, record.Format)
+	case h.Format > record.Format2:
+		return h, errs.NewerFormat(c.headKey(), h.Format, record.Format2)
 	case err != nil || h.Format == 0 || h.Floor < record.FirstRev || h.Floor > h.Revision:
 		return h, damaged(c.headKey(), "it is not the head of a Logbook database")
 	}

@@ -31,7 +31,7 @@ func Open(ctx context.Context, config Config, options ...store.Option) (*store.D
 	if err != nil {
 		return nil, err
 	}
-	fresh := newHead(record.EmptyState())
+	fresh := newHead(record.EmptyState(), record.Format1)
 	if !settings.ReadOnly && !config.MustExist {
 		if _, err := config.createHead(ctx, fresh); err != nil {
 			return nil, err

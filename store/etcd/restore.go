@@ -26,7 +26,7 @@ func Restore(ctx context.Context, backupDir string, to Config, options store.Res
 }
 
 func (c Config) write(ctx context.Context, image record.Image) error {
-	whole := newHead(image.State)
+	whole := newHead(image.State, record.FormatOf(image.Meta))
 	partial := whole
 	partial.Restoring = true
 	partial = partial.next(&record.Group{State: image.State})

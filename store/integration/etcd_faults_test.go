@@ -330,7 +330,7 @@ func TestOpenRefusesWhatItCannotUse(t *testing.T) {
 	t.Parallel()
 	client, ctx := startEtcd(t, 1).client(t), t.Context()
 	must(client.Put(ctx, "/registry/pods/ns/web", "{}"))
-	must(client.Put(ctx, "/later/head", `{"format":2}`))
+	must(client.Put(ctx, "/later/head", `{"format":3}`))
 	for cause, config := range map[string]etcd.Config{
 		"needs a Client":           {Prefix: "/logbook/"},
 		`must be like "/logbook/"`: {Client: client, Prefix: "/"},

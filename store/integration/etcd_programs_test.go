@@ -28,7 +28,7 @@ import (
 )
 
 // build compiles one of the library's programs.
-func build(t *testing.T, path string) (program string) {
+func build(t testing.TB, path string) (program string) {
 	program = filepath.Join(t.TempDir(), filepath.Base(path))
 	output, err := exec.Command("go", "build", "-C", "../..", "-o", program, "./"+path).CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -51,6 +51,10 @@ func (o *Options) open(ctx context.Context) (*DB, error) {
 	if len(o.Etcd.Servers) > 0 {
 		return o.Etcd.open(ctx, o.MustExist, o.storeOptions())
 	}
+	if o.Memory {
+		db, err := store.OpenMemory(o.storeOptions()...)
+		return &DB{DB: db}, err
+	}
 	db, err := o.openDirectory(ctx)
 	return &DB{DB: db}, err
 }
@@ -101,8 +105,11 @@ func (o *Options) start(db *DB, registry prometheus.Registerer) error {
 
 // place says where the DB is, for the log.
 func (o *Options) place() string {
-	if o.Directory != "" {
+	switch {
+	case o.Directory != "":
 		return o.Directory
+	case o.Memory:
+		return "memory"
 	}
 	return o.Etcd.prefix() + " on etcd"
 }
@@ -114,6 +121,16 @@ func (db *DB) register(registry prometheus.Registerer) error {
 	}
 	db.unregister = func() { registry.Unregister(collector) }
 	return nil
+}
+
+// Err returns nil unless the DB is closed, or refuses all writes until it is reopened.
+// That suits a liveness probe: being full or read-only is no reason for a restart.
+func (db *DB) Err() error {
+	inside, err := access.Store(db.DB)
+	if err != nil {
+		return err
+	}
+	return inside.Failure()
 }
 
 // Close closes the DB, and undoes the rest of Open. Later calls wait for the first, and return the same.

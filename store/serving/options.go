@@ -15,9 +15,11 @@ import (
 // Options say where a DB is and how it is run. Begin with [NewOptions].
 // [Options.AddFlags] describes each field.
 type Options struct {
-	// Directory is where the DB is, unless Etcd has servers.
+	// Directory is where the DB is, unless Etcd has servers or Memory is set.
 	Directory string
 	Etcd      EtcdOptions
+	// Memory keeps the DB in memory alone, so that it ends with the process. It has no flag.
+	Memory bool
 
 	MustExist   bool
 	LockWait    time.Duration
@@ -75,7 +77,9 @@ func (o *Options) limits() []limit {
 func (o *Options) Validate() []error {
 	var mistakes []error
 	switch onEtcd := len(o.Etcd.Servers) > 0; {
-	case !onEtcd && o.Directory == "":
+	case o.Memory && (onEtcd || o.Directory != "" || o.MustExist || o.FileSizeLimit != 0):
+		mistakes = append(mistakes, errors.New("a database in memory has no directory, no etcd, no --must-exist and no --file-size-limit"))
+	case !o.Memory && !onEtcd && o.Directory == "":
 		mistakes = append(mistakes, errors.New("--data-dir or --etcd-servers must say where the database is"))
 	case onEtcd && o.Directory != "":
 		mistakes = append(mistakes, errors.New("--data-dir and --etcd-servers name two places for one database: keep one"))

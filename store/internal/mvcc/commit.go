@@ -38,7 +38,7 @@ func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
 	if err := e.CheckWritable(ctx); err != nil {
 		return 0, err
 	}
-	cost, err := txn.validate(e.config.ObjectLimit, e.queue.capacity)
+	cost, err := txn.validate(e.config.ObjectLimit, e.queue.capacity, e.lineageBytes())
 	if err != nil {
 		return 0, err
 	}
@@ -200,6 +200,9 @@ func (e *Engine) apply(g *record.Group) (touched []*Resource) {
 	}
 	for _, m := range g.Meta {
 		e.meta.Apply(m)
+	}
+	if len(g.Meta) > 0 {
+		e.noteMetadata()
 	}
 	e.state = g.State
 	if !e.historyFits(e.index.Totals(), e.historyLimits(0)) {

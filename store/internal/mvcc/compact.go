@@ -18,10 +18,12 @@ const (
 )
 
 type compactor struct {
-	wake    notify.Signal // history has passed a limit, or the clock has gone back
+	wake    notify.Signal // history has passed a limit, the floor has risen, or the clock has gone back
 	dueAt   atomic.Int64  // the next check of age, in Unix microseconds
 	running chan struct{} // a lock that a context can give up on; held during a round
 	rounds  atomic.Int64  // those that have freed something
+
+	retentionSuspended atomic.Int32 // the number of callers who want that
 }
 
 // pause waits for the round under way, and keeps the next from starting.
@@ -40,6 +42,19 @@ func (c *compactor) resume() {
 
 // Compact raises the floor to rev, durably, and then frees what lies below it.
 func (e *Engine) Compact(ctx context.Context, rev int64) error {
+	if err := e.commitFloor(ctx, rev); err != nil {
+		return err
+	}
+	return e.free(ctx)
+}
+
+// RaiseFloor is Compact that leaves the freeing to the background, where it may have to wait for a backup.
+func (e *Engine) RaiseFloor(ctx context.Context, rev int64) error {
+	defer e.compactor.wake.Raise()
+	return e.commitFloor(ctx, rev)
+}
+
+func (e *Engine) commitFloor(ctx context.Context, rev int64) error {
 	if err := e.CheckWritable(ctx); err != nil {
 		return err
 	}
@@ -49,10 +64,8 @@ func (e *Engine) Compact(ctx context.Context, rev int64) error {
 	if head := e.State().Head; rev > head {
 		return errs.TooNew(rev, head)
 	}
-	if _, err := e.Commit(ctx, Txn{floor: rev, urgent: true}); err != nil {
-		return err
-	}
-	return e.free(ctx)
+	_, err := e.Commit(ctx, Txn{floor: rev, urgent: true})
+	return err
 }
 
 func (e *Engine) free(ctx context.Context) error {

@@ -57,7 +57,8 @@ type Engine struct {
 	compactor compactor
 	counts    countCache
 
-	lastPoll atomic.Pointer[time.Time] // see NotePoll
+	lastPoll     atomic.Pointer[time.Time] // see NotePoll
+	keepsLineage atomic.Bool               // meta has record.LineageKey; set with mu held
 
 	commits     commitCounter
 	ringMisses  atomic.Int64
@@ -105,6 +106,7 @@ func (e *Engine) load() (err error) {
 	e.state, err = e.log.Load(record.Visitor{Record: indexing.Send, Meta: e.meta.Apply})
 	indexing.Wait()
 	e.published.Store(e.state.Head)
+	e.noteMetadata()
 
 	isBackup := len(e.meta.Get(BackupKey).Value) > 0
 	if err == nil && isBackup && !e.config.ReadOnly && !e.config.AllowBackup {
@@ -179,6 +181,11 @@ func (e *Engine) Shared() bool {
 // ReadOnly reports whether all writes are refused.
 func (e *Engine) ReadOnly() bool {
 	return e.config.ReadOnly
+}
+
+// SizeLimit returns the most that live objects and history may take.
+func (e *Engine) SizeLimit() int64 {
+	return e.config.SizeLimit
 }
 
 // State returns the head and the floor. On a shared log they may be behind another engine's.

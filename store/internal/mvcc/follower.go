@@ -38,6 +38,7 @@ func (f follower) Replace(whole *record.Group) error {
 		f.releaseReplaced(chain.Live())
 	}
 	f.state, f.index, f.meta = whole.State, chains, meta
+	f.noteMetadata()
 	for _, resource := range f.resources {
 		resource.recount()
 	}

@@ -3,9 +3,11 @@ package mvcc
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/logbook/logbook/store/internal/base/record"
+	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
 )
 
 // groupBuilder gathers the transactions of one commit group.
@@ -16,7 +18,7 @@ type groupBuilder struct {
 	writingTxns int   // the transactions that change something
 
 	// What the group has written so far. They are nil in a group of one.
-	revs map[string]int64
+	live map[string]*record.Record // nil for a key that it has deleted
 	meta map[string]record.Meta
 }
 
@@ -30,7 +32,7 @@ func (e *Engine) buildGroup(requests []*request) groupBuilder {
 	b := groupBuilder{time: now.UnixMicro()}
 	e.wakeCompactorIfClockWentBack(b.time)
 	if len(requests) > 1 {
-		b.revs, b.meta = make(map[string]int64, len(requests)), map[string]record.Meta{}
+		b.live, b.meta = make(map[string]*record.Record, len(requests)), map[string]record.Meta{}
 	}
 
 	e.mu.RLock()
@@ -43,7 +45,7 @@ func (e *Engine) buildGroup(requests []*request) groupBuilder {
 	for _, r := range requests {
 		r.rev, r.err = 0, nil // a shared log may have had it checked before
 		if r.txn.skipChanged {
-			r.txn.Ops = slices.DeleteFunc(r.txn.Ops, func(op Op) bool { return e.revisionOf(op.Key, &b) != op.Expect })
+			r.txn.Ops = slices.DeleteFunc(r.txn.Ops, func(op Op) bool { return e.liveAfter(op.Key, &b).Revision() != op.Expect })
 		}
 		switch {
 		case r.txn.skipChanged && len(r.txn.Ops) == 0, !e.preconditionsMet(&r.txn, &b):
@@ -51,7 +53,7 @@ func (e *Engine) buildGroup(requests []*request) groupBuilder {
 		case r.cost.grows && !r.txn.IgnoreSizeLimit && b.size+e.footprintOf(r.cost) > e.config.SizeLimit:
 			r.err = errOverSizeLimit
 		default:
-			b.add(r)
+			e.addToGroup(&b, r)
 			b.size += e.footprintOf(r.cost)
 			if r.cost.grows && !r.txn.IgnoreSizeLimit && e.refusal.Load() != nil {
 				e.refusal.Store(nil)
@@ -71,8 +73,7 @@ func (e *Engine) PreconditionsMet(txn Txn) (head int64, met bool) {
 // preconditionsMet reports whether every key is as txn expects, after the group so far.
 func (e *Engine) preconditionsMet(txn *Txn, b *groupBuilder) bool {
 	for _, op := range txn.Ops {
-		rev := e.revisionOf(op.Key, b)
-		if rev != op.Expect {
+		if e.liveAfter(op.Key, b).Revision() != op.Expect {
 			return false
 		}
 	}
@@ -85,22 +86,35 @@ func (e *Engine) preconditionsMet(txn *Txn, b *groupBuilder) bool {
 			return false
 		}
 	}
-	return true
+	return txn.Unchanged == nil || e.isUnchanged(*txn.Unchanged, b)
 }
 
-// revisionOf returns the revision of key after the group so far; 0 if it is absent.
-func (e *Engine) revisionOf(key string, b *groupBuilder) int64 {
-	if rev, inGroup := b.revs[key]; inGroup {
-		return rev
+// isUnchanged reports whether the range is as it was, after the group so far.
+func (e *Engine) isUnchanged(r Range, b *groupBuilder) bool {
+	unchanged := r.Rev >= e.state.Floor // or the index may have forgotten a deletion
+	e.walkWhile(r.Scope, r.Start, r.Rev, math.MaxInt, func(chain *keyindex.Chain) bool {
+		unchanged = unchanged && (chain == nil || chain.LastRev() <= r.Rev)
+		return unchanged
+	})
+	for key := range b.live {
+		unchanged = unchanged && (key < r.Start || !r.Scope.Contains(key))
 	}
-	return e.index.Chain(key).Live().Revision()
+	return unchanged
 }
 
-func (b *groupBuilder) add(r *request) {
+// liveAfter returns the record of key after the group so far; nil if it is absent.
+func (e *Engine) liveAfter(key string, b *groupBuilder) *record.Record {
+	if r, inGroup := b.live[key]; inGroup {
+		return r
+	}
+	return e.index.Chain(key).Live()
+}
+
+func (e *Engine) addToGroup(b *groupBuilder, r *request) {
 	before, metaBefore := b.group.State, len(b.group.Meta)
 	for _, op := range r.txn.Ops {
 		if op.Action != Check {
-			b.addRecord(op)
+			e.addRecord(b, op)
 		}
 	}
 	for _, op := range r.txn.Meta {
@@ -115,16 +129,19 @@ func (b *groupBuilder) add(r *request) {
 	r.rev = b.group.Head
 }
 
-func (b *groupBuilder) addRecord(op Op) {
+func (e *Engine) addRecord(b *groupBuilder, op Op) {
 	b.group.Head++
 	r := &record.Record{Rev: b.group.Head, PrevRev: op.Expect, Time: b.time, Key: op.Key, Deleted: op.Action == Delete}
-	var liveRev int64
+	var live *record.Record
 	if op.Action == Put {
-		r.Value, r.Expiry, liveRev = op.Value, op.Expiry, r.Rev
+		r.Value, r.Expiry, live = op.Value, op.Expiry, r
+		if e.keepsLineage.Load() {
+			r.Follow(e.liveAfter(op.Key, b), op.Lease)
+		}
 	}
 	b.group.Records = append(b.group.Records, r)
-	if b.revs != nil {
-		b.revs[op.Key] = liveRev
+	if b.live != nil {
+		b.live[op.Key] = live
 	}
 }
 

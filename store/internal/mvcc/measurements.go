@@ -2,6 +2,7 @@ package mvcc
 
 import (
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,7 +40,11 @@ func (e *Engine) Measurements() Measurements {
 
 	now := e.tasks.Now() // the clock that commit times come from
 	for prefix, r := range resources {
-		m.Resources[prefix] = ResourceMeasurements{Usage: r.Usage(), WatchLag: r.feeds.lag(now)}
+		lag := r.feeds.lag(now, prefix)
+		if keyspace := resources[""]; keyspace != nil {
+			lag = max(lag, keyspace.feeds.lag(now, prefix))
+		}
+		m.Resources[prefix] = ResourceMeasurements{Usage: r.Usage(), WatchLag: lag}
 	}
 	return m
 }
@@ -65,11 +70,12 @@ func (s *feedSet) remove(f *Feed) {
 	delete(s.feeds, f)
 }
 
-func (s *feedSet) lag(now time.Time) (longest time.Duration) {
+// lag considers only the feeds that follow keys under prefix.
+func (s *feedSet) lag(now time.Time, prefix string) (longest time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for f := range s.feeds {
-		if since := f.busySince.Load(); since != 0 {
+		if since := f.busySince.Load(); since != 0 && strings.HasPrefix(f.scope.Key, prefix) {
 			longest = max(longest, now.Sub(time.UnixMicro(since)))
 		}
 	}

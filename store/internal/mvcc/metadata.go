@@ -28,6 +28,19 @@ func (e *Engine) ScanMeta(prefix string) iter.Seq[record.Meta] {
 	}
 }
 
+// noteMetadata is called with mu held, after the entries have changed.
+func (e *Engine) noteMetadata() {
+	e.keepsLineage.Store(len(e.meta.Get(record.LineageKey).Value) > 0)
+}
+
+// lineageBytes returns the most that its lineage adds to a new record.
+func (e *Engine) lineageBytes() int {
+	if e.keepsLineage.Load() {
+		return record.MaxLineageBytes
+	}
+	return 0
+}
+
 func (e *Engine) metaChunk(prefix, start string) (entries []record.Meta) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()

@@ -122,6 +122,9 @@ func (e *Engine) walkWhile(scope Scope, start string, rev int64, limit int, visi
 		return "", false
 	}
 	for chain := range e.index.ChainsAt(rev, scope.Key, start) {
+		if scope.endsBefore(chain.Key()) {
+			break
+		}
 		if limit == 0 {
 			return chain.Key(), true
 		}

@@ -45,11 +45,15 @@ type Usage struct {
 
 // Resource returns the resource with the given prefix, which ends in a slash.
 func (e *Engine) Resource(ctx context.Context, prefix string) (*Resource, error) {
-	if err := e.tasks.CheckOpen(ctx); err != nil {
-		return nil, err
-	}
 	if !strings.HasSuffix(prefix, "/") {
 		return nil, fmt.Errorf("the key prefix %q must end in a slash", prefix)
+	}
+	return e.resource(ctx, prefix)
+}
+
+func (e *Engine) resource(ctx context.Context, prefix string) (*Resource, error) {
+	if err := e.tasks.CheckOpen(ctx); err != nil {
+		return nil, err
 	}
 	e.mu.Lock()
 	r := e.resources[prefix]
@@ -104,11 +108,11 @@ func (r *Resource) recount() {
 // resourcesOf yields the resources that key is in. One may lie within another.
 func (e *Engine) resourcesOf(key string) iter.Seq[*Resource] {
 	return func(yield func(*Resource) bool) {
-		for i := range len(key) {
-			if key[i] != '/' {
+		for end := range len(key) + 1 {
+			if end > 0 && key[end-1] != '/' { // the keyspace's prefix is empty
 				continue
 			}
-			if r := e.resources[key[:i+1]]; r != nil && !yield(r) {
+			if r := e.resources[key[:end]]; r != nil && !yield(r) {
 				return
 			}
 		}

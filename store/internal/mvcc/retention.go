@@ -2,12 +2,20 @@ package mvcc
 
 import (
 	"context"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/logbook/logbook/store/internal/mvcc/keyindex"
 )
 
 // This file decides when to compact, and how far. compact.go does it.
+
+// SuspendRetention keeps history whatever its age, until resume is called. The limits on its size still hold.
+func (e *Engine) SuspendRetention() (resume func()) {
+	e.compactor.retentionSuspended.Add(1)
+	return sync.OnceFunc(func() { e.compactor.retentionSuspended.Add(-1) })
+}
 
 func (e *Engine) compactionInterval() time.Duration {
 	return min(max(e.config.Retention/5, 10*time.Millisecond), time.Minute)
@@ -143,8 +151,11 @@ func (e *Engine) nextFloor(now time.Time, reserved int64) (floor int64, due bool
 // floorWithin is nextFloor for given limits. The caller holds mu.
 func (e *Engine) floorWithin(now time.Time, limits historyLimits) (floor int64, due bool) {
 	fits := func(left keyindex.Totals) bool { return e.historyFits(left, limits) }
-	cutoff := now.Add(-e.config.Retention)
-	floor = max(e.index.FloorFor(now.UnixMicro(), cutoff.UnixMicro(), fits, maxChangesPerRound), e.state.Floor)
+	cutoff := now.Add(-e.config.Retention).UnixMicro()
+	if e.compactor.retentionSuspended.Load() > 0 {
+		cutoff = math.MinInt64
+	}
+	floor = max(e.index.FloorFor(now.UnixMicro(), cutoff, fits, maxChangesPerRound), e.state.Floor)
 	_, changes := e.index.Garbage(floor, 1)
 	return floor, changes > 0
 }

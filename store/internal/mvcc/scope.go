@@ -10,6 +10,8 @@ type Scope struct {
 	Single bool
 	// Name, if set, is what each key must have after its last slash.
 	Name string
+	// End, if set, is above every key in scope.
+	End string
 }
 
 // Contains reports whether key is in scope.
@@ -17,7 +19,11 @@ func (s Scope) Contains(key string) bool {
 	if s.Single && key != s.Key {
 		return false
 	}
-	return strings.HasPrefix(key, s.Key) && (s.Name == "" || s.Name == nameOf(key))
+	return strings.HasPrefix(key, s.Key) && (s.Name == "" || s.Name == nameOf(key)) && !s.endsBefore(key)
+}
+
+func (s Scope) endsBefore(key string) bool {
+	return s.End != "" && key >= s.End
 }
 
 func nameOf(key string) string {
@@ -33,6 +39,9 @@ func (r *Resource) namespaceOf(key string) string {
 // topicsOf returns the topics under which a change of key is published. A feed
 // follows one topic, and only the changes under that wake it.
 func (r *Resource) topicsOf(key string) []string {
+	if r.isKeyspace() {
+		return append(foldersOf(key), key)
+	}
 	return []string{key, r.namespaceOf(key), nameOf(key)}
 }
 
@@ -41,6 +50,8 @@ func (r *Resource) topicFor(scope Scope) string {
 	switch {
 	case scope.Single:
 		return scope.Key
+	case r.isKeyspace():
+		return innermostFolder(scope.Key)
 	case scope.Name != "":
 		return scope.Name
 	}

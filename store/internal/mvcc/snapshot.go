@@ -43,7 +43,7 @@ func (r *Resource) Snapshot(ctx context.Context, scope Scope, rev int64, exact b
 	s := Snapshot{Scope: scope, Rev: rev, Size: -1}
 	rest := scope.Key[len(r.prefix):]
 	switch {
-	case rev < r.LastRev() || scope.Single || scope.Name != "": // the resource's counts do not tell
+	case rev < r.LastRev() || scope.Single || scope.Name != "" || scope.End != "": // the resource's counts do not tell
 	case rest == "":
 		s.Size = r.usage.Objects
 	case rest == r.namespaceOf(scope.Key):

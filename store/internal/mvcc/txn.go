@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -45,9 +46,10 @@ type Op struct {
 	Key    string
 	// Expect is the revision that the key must have; 0 if it must be absent.
 	Expect int64
-	// Value and Expiry are those of a Put. The engine keeps Value.
+	// Value, Expiry and Lease are those of a Put. The engine keeps Value.
 	Value  []byte
 	Expiry int64
+	Lease  int64 // it is stored only if the database keeps lineages
 	// Terminating says that a Put is a step of its object's deletion, and adds little. A full database takes it as a Delete.
 	Terminating bool
 }
@@ -64,11 +66,20 @@ func (op MetaOp) writes() bool {
 	return !bytes.Equal(op.Value, op.Expect.Value)
 }
 
+// Range is the keys of a scope from Start on, as they were at Rev.
+type Range struct {
+	Scope Scope
+	Start string
+	Rev   int64
+}
+
 // Txn is a transaction: all of it happens, or none. Each Put and Delete takes
 // the next revision, in order.
 type Txn struct {
 	Ops  []Op
 	Meta []MetaOp
+	// Unchanged, if set, is a range in which no key may have changed or appeared. Checking it visits them all.
+	Unchanged *Range
 	// IgnoreSizeLimit exempts the transaction from the size limit.
 	IgnoreSizeLimit bool
 	// Bulk lifts the bounds of a transaction, for an import. Other writers wait for all of it.
@@ -80,6 +91,11 @@ type Txn struct {
 	urgent      bool  // it goes to the front of the queue, however full
 
 	lastResort bool // it deletes, and compaction could make no room for that on disk
+}
+
+// Writes reports whether t does more than compare.
+func (t *Txn) Writes() bool {
+	return slices.ContainsFunc(t.Ops, func(op Op) bool { return op.Action != Check }) || slices.ContainsFunc(t.Meta, MetaOp.writes)
 }
 
 // cost is the size of a transaction, as the limits count it.
@@ -103,8 +119,7 @@ func (c cost) plus(other cost) cost {
 	}
 }
 
-func costOfWrite(key string, value []byte, grows bool) cost {
-	size := len(key) + len(value)
+func costOfWrite(size int, grows bool) cost {
 	return cost{writes: 1, bytes: size, largest: size, grows: grows}
 }
 
@@ -112,7 +127,7 @@ func (c cost) fits(capacity log.Capacity) bool {
 	return capacity.Fits(c.writes, c.bytes)
 }
 
-func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err error) {
+func (t *Txn) validate(objectLimit int, capacity log.Capacity, lineageBytes int) (c cost, err error) {
 	c.ops = len(t.Ops) + len(t.Meta)
 	var keys, metaKeys keySet
 	for _, op := range t.Ops {
@@ -129,7 +144,7 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 		if err := keys.add(op.Key); err != nil {
 			return c, err
 		}
-		c = c.plus(costOfWrite(op.Key, op.Value, op.Action == Put && !op.Terminating))
+		c = c.plus(costOfWrite(len(op.Key)+len(op.Value)+lineageBytes, op.Action == Put && !op.Terminating))
 		if op.Expiry != 0 {
 			c.expiring++
 		}
@@ -142,7 +157,7 @@ func (t *Txn) validate(objectLimit int, capacity log.Capacity) (c cost, err erro
 		if err := metaKeys.add(op.Expect.Key); err != nil {
 			return c, err
 		}
-		c = c.plus(costOfWrite(op.Expect.Key, op.Value, len(op.Expect.Value) == 0))
+		c = c.plus(costOfWrite(len(op.Expect.Key)+len(op.Value), len(op.Expect.Value) == 0))
 		metaGrowth += len(op.Value) - len(op.Expect.Value)
 	}
 	c.grows = c.grows || metaGrowth > freeMetaGrowth

@@ -75,7 +75,7 @@ func (c *contender) noteConflict(ctx context.Context, key string) error {
 	if c.queue == nil && c.conflicts < conflictsBeforeTurns {
 		return nil
 	}
-	if c.key != key {
+	if c.queue == nil || c.key != key {
 		c.leave()
 		c.joinOrCreate(key)
 	}

@@ -68,7 +68,7 @@ func (w *rewriter) add(ctx context.Context, r *record.Record) error {
 	if err != nil { // the fault is the key's, and would be the same for every object
 		return err
 	}
-	w.batch = append(w.batch, mvcc.Op{Action: mvcc.Put, Key: r.Key, Expect: r.Rev, Value: value, Expiry: r.Expiry})
+	w.batch = append(w.batch, mvcc.Op{Action: mvcc.Put, Key: r.Key, Expect: r.Rev, Value: value, Expiry: r.Expiry, Lease: r.LineageOrImplied().Lease})
 	w.batchBytes += len(r.Key) + len(value)
 	if len(w.batch) < rewriteBatchOps && w.batchBytes < rewriteBatchBytes {
 		return nil

@@ -9,6 +9,7 @@ package objects
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,7 @@ type Store struct {
 	catalogue        *catalogue.Catalogue
 	decoded          *decodecache.Cache
 	contention       contention
+	rawWriters       sync.RWMutex // shared by the attempts of Raw.Transact, unless one must be alone
 	bookmarkInterval time.Duration
 	watchers         atomic.Int64
 	wakeups          atomic.Int64

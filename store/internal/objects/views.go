@@ -12,7 +12,7 @@ import (
 )
 
 // The packages above this one take only the view of a store that they need.
-// None of the views can write.
+// None of the views here can write.
 
 // Tasks is what background work needs: the clock, goroutines that end with the
 // store, a place to report failures, and whether the store still takes work.

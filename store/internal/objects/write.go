@@ -72,13 +72,13 @@ func (h *Handle) PlanPut(ctx context.Context, key string, current *record.Record
 			return Write{}, err
 		}
 	}
-	op.Terminating = current != nil && isStepOfDeletion(stored, len(op.Value)-len(current.Value))
+	op.Terminating = current != nil && IsStepOfDeletion(stored, len(op.Value)-len(current.Value))
 	return Write{Op: op, Object: stored, readBack: h.readBackFor(op, current, stored)}, nil
 }
 
-// isStepOfDeletion recognizes the updates by which an object with finalizers or a
+// IsStepOfDeletion recognizes the updates by which an object with finalizers or a
 // grace period goes: one sets its deletionTimestamp, and others remove its finalizers.
-func isStepOfDeletion(updated runtime.Object, addedBytes int) bool {
+func IsStepOfDeletion(updated runtime.Object, addedBytes int) bool {
 	const maxAddedBytes = 1 << 10
 	obj, hasMetadata := updated.(metav1.Object)
 	return hasMetadata && addedBytes <= maxAddedBytes && obj.GetDeletionTimestamp() != nil

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	opPut    = 1
-	opDelete = 2
+	opPut            = 1
+	opDelete         = 2
+	opPutWithLineage = 3 // from format 2 on
 )
 
 // AppendTo appends the encoding of r to b.
@@ -19,6 +20,8 @@ func (r *Record) AppendTo(b []byte) []byte {
 	op := uint64(opPut)
 	if r.Deleted {
 		op = opDelete
+	} else if r.Lineage != nil {
+		op = opPutWithLineage
 	}
 	b = binary.AppendUvarint(b, op)
 	b = appendSized(b, r.Key)
@@ -26,7 +29,13 @@ func (r *Record) AppendTo(b []byte) []byte {
 	b = binary.AppendUvarint(b, uint64(r.PrevRev))
 	b = binary.AppendVarint(b, r.Time)
 	b = binary.AppendVarint(b, r.Expiry)
-	return appendSized(b, r.Value)
+	b = appendSized(b, r.Value)
+	if op == opPutWithLineage {
+		b = binary.AppendUvarint(b, uint64(r.Lineage.CreateRev))
+		b = binary.AppendUvarint(b, uint64(r.Lineage.Version))
+		b = binary.AppendVarint(b, r.Lineage.Lease)
+	}
+	return b
 }
 
 // AppendTo appends the encoding of m to b.
@@ -117,8 +126,11 @@ func (d *decoder) record() *Record {
 		Expiry:  d.varint(),
 		Value:   d.value(),
 	}
+	if op == opPutWithLineage {
+		r.Lineage = &Lineage{CreateRev: d.revision(), Version: d.revision(), Lease: d.varint()}
+	}
 	switch {
-	case op != opPut && op != opDelete:
+	case op < opPut || op > opPutWithLineage:
 		d.fail(fmt.Errorf("unknown operation %d", op))
 	case r.PrevRev >= r.Rev, r.Deleted && r.PrevRev == 0:
 		d.fail(fmt.Errorf("revision %d cannot replace revision %d", r.Rev, r.PrevRev))

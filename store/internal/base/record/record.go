@@ -4,9 +4,6 @@ package record
 
 import "sync/atomic"
 
-// Format is the version of the on-disk format that this release writes.
-const Format uint32 = 1
-
 // FirstRev is the head and the floor of an empty store.
 const FirstRev int64 = 1
 
@@ -19,6 +16,7 @@ type Record struct {
 	Expiry  int64 // in Unix microseconds; 0 for never
 	Key     string
 	Value   []byte
+	Lineage *Lineage // nil unless the database keeps them, and the other fields do not imply it
 	Deleted bool
 
 	// These are no part of the change. The decode cache keeps here when the record
@@ -29,6 +27,9 @@ type Record struct {
 
 // Size is what r counts for against limits.
 func (r *Record) Size() int {
+	if r.Lineage != nil {
+		return len(r.Key) + len(r.Value) + MaxLineageBytes
+	}
 	return len(r.Key) + len(r.Value)
 }
 

@@ -18,6 +18,26 @@ func (l *Log) checkpointThrough(seq uint64) error {
 	return nil
 }
 
+// checkpointUntilFormat2 is given a sequence by which the log has the entry that calls for that format.
+func (l *Log) checkpointUntilFormat2(seq uint64) error {
+	if l.checkpointedFormat() == record.Format2 {
+		return nil
+	}
+	if err := l.checkpointThrough(seq); err != nil || l.checkpointedFormat() == record.Format2 {
+		return err
+	}
+	// An earlier release has checkpointed that entry, and did not know what it means.
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	return l.commitToBolt(nil, nil)
+}
+
+func (l *Log) checkpointedFormat() uint32 {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	return l.bolt.Format()
+}
+
 // checkpointStep commits a bounded number of bytes, because the journal's syncs wait behind its sync.
 func (l *Log) checkpointStep(seq uint64) error {
 	l.checkpointMu.Lock()

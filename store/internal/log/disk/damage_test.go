@@ -128,13 +128,13 @@ func TestALostCheckpointIsNeverASilentlyOlderState(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := crashImage(t, 1)
 	updateBolt(t, filepath.Join(dir, "logbook.db"), func(tx *bolt.Tx) error {
-		format := binary.BigEndian.AppendUint32(nil, 2)
+		format := binary.BigEndian.AppendUint32(nil, 3)
 		format = binary.BigEndian.AppendUint32(format, crc32.Checksum(format, crc32.MakeTable(crc32.Castagnoli)))
 		return tx.Bucket([]byte("state")).Put([]byte("format"), format)
 	})
 	before := readFiles(t, dir)
 	_, err := tryOpen(dir, smallOptions())
 	require.ErrorIs(t, err, errs.ErrNewerFormat)
-	require.ErrorContains(t, err, "logbook.db is of format 2, and this release reads up to format 1")
+	require.ErrorContains(t, err, "logbook.db is of format 3, and this release reads up to format 2")
 	assert.Equal(t, before, readFiles(t, dir))
 }

@@ -38,6 +38,7 @@ type Log struct {
 
 	journalMu sync.Mutex
 	journal   *journal.Journal
+	isFormat2 bool // the bbolt file is known to say so; guarded by journalMu
 
 	// checkpointMu is held to commit to the bbolt file or to change the reserve, and guards the two fields below.
 	checkpointMu   sync.Mutex
@@ -81,6 +82,9 @@ func (l *Log) append(g *record.Group) error {
 	if err := l.rotateIfDue(); err != nil {
 		return err
 	}
+	if err := l.raiseFormatFor(g); err != nil {
+		return err
+	}
 	if err := l.journal.Append(g); log.IsNoRoom(err) {
 		return err
 	} else if err != nil {
@@ -89,6 +93,17 @@ func (l *Log) append(g *record.Group) error {
 	}
 	l.addPending(g)
 	return nil
+}
+
+// raiseFormatFor has the bbolt file say format 2 before the journal holds a record of that format, which an earlier
+// release would take for damage. A checkpoint does it, as the entry that calls for lineages is in an earlier group.
+func (l *Log) raiseFormatFor(g *record.Group) error {
+	if l.isFormat2 || !slices.ContainsFunc(g.Records, func(r *record.Record) bool { return r.Lineage != nil }) {
+		return nil
+	}
+	err := l.checkpointUntilFormat2(g.Seq - 1)
+	l.isFormat2 = err == nil
+	return err
 }
 
 func (l *Log) rotationDue() bool {

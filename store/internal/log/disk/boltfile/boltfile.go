@@ -50,6 +50,7 @@ type File struct {
 	db         *bolt.DB
 	osFile     *os.File // opened and closed by bbolt
 	checkpoint checkpoint
+	format     uint32
 
 	maxSize   int64
 	pageBytes int64   // of all pages, in use or free
@@ -82,7 +83,7 @@ func create(path string, id record.ID) error {
 			return err
 		}
 		return errors.Join(
-			state.Put(formatKey, encodeFixed(record.Format)),
+			state.Put(formatKey, encodeFixed(record.Format1)),
 			state.Put(checkpointKey, encodeFixed(f.checkpoint)))
 	})
 	return errors.Join(err, f.Close())
@@ -195,12 +196,11 @@ func (f *File) readCheckpoint(tx *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	var format uint32
-	if stored, err := state.Get(formatKey); err != nil || !decodeFixed(stored, &format) {
+	if stored, err := state.Get(formatKey); err != nil || !decodeFixed(stored, &f.format) {
 		return f.damaged("it has no intact format version")
 	}
-	if format > record.Format {
-		return errs.NewerFormat(f.path, format, record.Format)
+	if f.format > record.Format2 {
+		return errs.NewerFormat(f.path, f.format, record.Format2)
 	}
 	if stored, err := state.Get(checkpointKey); err != nil || !decodeFixed(stored, &f.checkpoint) {
 		return f.damaged("it has no intact checkpoint")
@@ -211,6 +211,11 @@ func (f *File) readCheckpoint(tx *bolt.Tx) error {
 // ID returns the identity of the database.
 func (f *File) ID() record.ID {
 	return f.checkpoint.ID
+}
+
+// Format returns the version that the file is known to state. Like State, it must not overlap with a commit.
+func (f *File) Format() uint32 {
+	return f.format
 }
 
 // State returns where the log stood at the checkpoint.

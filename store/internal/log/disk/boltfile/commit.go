@@ -57,7 +57,7 @@ func (f *File) Commit(groups []*record.Group, discard []int64) error {
 
 // commit stores what change writes, with the checkpoint that it leaves.
 func (f *File) commit(change func(w *writer, next *checkpoint) error) error {
-	next, metaBytes := f.checkpoint, f.metaBytes
+	next, metaBytes, format := f.checkpoint, f.metaBytes, f.format
 	err := f.update(func(tx *bolt.Tx) error {
 		if int64(tx.ID()) != f.lastTxID.Load()+1 { // a commit that only moves leaves does not show in the checkpoint
 			return errTookEffect
@@ -72,12 +72,16 @@ func (f *File) commit(change func(w *writer, next *checkpoint) error) error {
 		if err := change(w, &next); err != nil {
 			return err
 		}
+		format, err = w.raiseFormatIfNeeded()
+		if err != nil {
+			return err
+		}
 		metaBytes += w.metaGrowth
 		return w.state.put(checkpointKey, encodeFixed(next))
 	})
 	switch {
 	case err == nil:
-		f.checkpoint, f.metaBytes = next, metaBytes
+		f.checkpoint, f.metaBytes, f.format = next, metaBytes, format
 		return nil
 	case errors.Is(err, bolterrors.ErrMaxSizeReached), failedBeforeSync(err) && volume.SaysFull(err):
 		return &log.NoRoomError{Cause: fmt.Errorf("%w: %s: %w", ErrRolledBack, f.path, err)}

@@ -42,6 +42,14 @@ func (w *writer) requireCheckpoint(want checkpoint) error {
 	return err
 }
 
+// raiseFormatIfNeeded makes an earlier release refuse a file that may come to hold records it cannot read.
+func (w *writer) raiseFormatIfNeeded() (format uint32, _ error) {
+	if entry, err := w.meta.get([]byte(record.LineageKey)); entry == nil {
+		return record.Format1, err
+	}
+	return record.Format2, w.state.put(formatKey, encodeFixed(record.Format2))
+}
+
 func (w *writer) add(g *record.Group) error {
 	for _, r := range g.Records {
 		if err := w.put(w.records, revKey(r.Rev), r.Size(), r.AppendTo); err != nil {

@@ -39,7 +39,7 @@ const activeBase = 2
 // segmentsOf returns a journal's files, with sound headers before the given frames.
 func segmentsOf(spare, active []byte) [2][]byte {
 	segment := func(s salt, base uint64, frames []byte) []byte {
-		h := header{Magic: magic, Format: record.Format, Generation: base, Salt: s, Base: base, Size: framesOffset + int64(len(frames))}
+		h := header{Magic: magic, Format: record.Format1, Generation: base, Salt: s, Base: base, Size: framesOffset + int64(len(frames))}
 		content := make([]byte, framesOffset)
 		copy(content, h.encode())
 		copy(content[blockSize:], h.encode())

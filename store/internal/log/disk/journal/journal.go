@@ -46,7 +46,7 @@ func Create(files [2]File, id record.ID, after uint64) error {
 }
 
 func newHeader(id record.ID, generation, base uint64, size int64) header {
-	h := header{Magic: magic, Format: record.Format, ID: id, Generation: generation, Base: base, Size: size}
+	h := header{Magic: magic, Format: record.Format1, ID: id, Generation: generation, Base: base, Size: size}
 	rand.Read(h.Salt[:])
 	return h
 }

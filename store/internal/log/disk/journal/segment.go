@@ -42,7 +42,7 @@ func (h header) encode() []byte {
 
 func decodeHeader(block []byte) (h header, intact bool) {
 	n, err := binary.Decode(block, byteOrder, &h)
-	intact = err == nil && h.Magic == magic && h.Format == record.Format && h.Size >= framesOffset &&
+	intact = err == nil && h.Magic == magic && h.Format == record.Format1 && h.Size >= framesOffset &&
 		crc32.Checksum(block[:n], castagnoli) == byteOrder.Uint32(block[n:])
 	return h, intact
 }
