@@ -130,6 +130,9 @@ linters:
             - github.com/logbook/logbook/store/internal/mvcc
             - github.com/logbook/logbook/store/internal/objects
             - github.com/logbook/logbook/store/internal/kube/selectors
+            - github.com/logbook/logbook/store/internal/kube/patchcopy
+            - gopkg.in/evanphx/json-patch.v4 # apimachinery depends on these two itself
+            - sigs.k8s.io/json
         addon:
           list-mode: strict
           files:
@@ -161,6 +164,7 @@ linters:
             - k8s.io/utils/ptr
             - golang.org/x/text
             - go.yaml.in/yaml
+            - gopkg.in/evanphx/json-patch.v4
             - sigs.k8s.io/json
             - sigs.k8s.io/yaml
             - github.com/logbook/logbook/store/internal/kube/

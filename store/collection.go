@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -27,11 +26,14 @@ type Collection[T codec.Object] struct {
 	handle   *objects.Handle
 	resource Resource[T]
 	group    string
+	versions *versions[T] // nil if the codec is the user's own
 }
 
 // NewCollection opens a collection, which lasts as long as db: make it once and
 // keep it. Collections of the same resource share their objects, even if one is
 // typed and another unstructured, provided that each can read the other's format.
+//
+// It fails if objects are stored in another API version, for which there is none of the [Resource.Conversions].
 func NewCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T], error) {
 	c, err := newCollection(db, resource)
 	if err != nil {
@@ -58,8 +60,13 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 		return nil, fmt.Errorf("DeepCopyObject of %T returns a %T: the type needs one of its own", empty, empty.DeepCopyObject())
 	}
 
+	c := &Collection[T]{store: s, group: version.Group}
 	if resource.Codec == nil {
-		resource.Codec = typed
+		c.versions, err = newVersions(typed, resource.Conversions)
+		if err != nil {
+			return nil, err
+		}
+		resource.Codec = c.versions.simplest()
 	}
 	description := catalogue.Description{
 		Group: version.Group, Version: version.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: !resource.ClusterScoped,
@@ -72,15 +79,21 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 	}
 	decoding := decodingOf(resource.Codec)
 	isUsersCodec := decoding == decodecache.Decoding{}
-	handle, err := s.NewHandle(context.Background(), objects.Layout{
+	c.resource = resource
+	c.handle, err = s.NewHandle(context.Background(), objects.Layout{
 		Prefix:       resource.KeyPrefix,
 		Description:  description,
 		Codec:        untypedCodec[T]{typed: resource.Codec, empty: typed.Empty, copyInput: isUsersCodec},
 		SerialDecode: isUsersCodec,
 		Decoding:     decoding,
 		Indexes:      resource.indexes(),
+
+		PermanentIndexes: len(resource.UniqueFields) > 0,
 	})
-	return &Collection[T]{store: s, handle: handle, resource: resource, group: version.Group}, err
+	if err != nil || c.versions == nil {
+		return c, err
+	}
+	return c, c.checkStoredVersions(context.Background())
 }
 
 // decodingOf lets the collections of one type and kind share their decoded objects,
@@ -112,8 +125,7 @@ func (c untypedCodec[T]) Decode(data []byte) (runtime.Object, error) {
 
 // Resource returns the collection's description, with its defaults filled in.
 func (c *Collection[T]) Resource() Resource[T] {
-	r := c.resource
-	r.Fields, r.IndexedFields, r.IndexedLabels = maps.Clone(r.Fields), slices.Clone(r.IndexedFields), slices.Clone(r.IndexedLabels)
+	r := c.resource.clone()
 	delete(r.Fields, nameField)
 	delete(r.Fields, namespaceField)
 	return r

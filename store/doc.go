@@ -11,6 +11,9 @@
 //   - [Collection.Changes] gives what has happened since, and ends.
 //   - [Collection.Watch] gives what has happened since, and goes on.
 //
+// [DB.Transact] reads and writes several objects at once, and [Collection.Consume]
+// acts on each change exactly once. docs/collections.md is a guide to all of it.
+//
 // Compaction forgets old changes. The oldest version still served is the floor;
 // asking for an older one fails with a 410, and the cure is to list again.
 //

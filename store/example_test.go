@@ -6,10 +6,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/logbook/logbook/store"
@@ -137,6 +139,40 @@ func ExampleDB_Transact() {
 	})
 	fmt.Println(must(db.ResourceVersion(ctx)), err)
 	// Output: 4 <nil>
+}
+
+func ExampleTxCollection_List() {
+	ctx := context.Background()
+	db, pods := openPods()
+	defer db.Close()
+
+	// However many try at once, the namespace gets one Pod.
+	var rivals sync.WaitGroup
+	for i := range 16 {
+		rivals.Go(func() {
+			must(i, db.Transact(ctx, func(tx *store.Tx) error {
+				others, err := pods.In(tx).List("prod", metav1.ListOptions{Limit: 1})
+				if err == nil && len(others) == 0 {
+					_, err = pods.In(tx).Create(pod(fmt.Sprint("web-", i), "n1"))
+				}
+				return err
+			}))
+		})
+	}
+	rivals.Wait()
+	fmt.Println(len(must(pods.List(ctx, "prod", metav1.ListOptions{})).Items))
+	// Output: 1
+}
+
+func ExampleCollection_Patch() {
+	ctx := context.Background()
+	db, pods := openPods()
+	defer db.Close()
+	must(pods.Create(ctx, pod("web", "n1")))
+
+	patched := must(pods.Patch(ctx, "prod", "web", types.MergePatchType, []byte(`{"metadata": {"labels": {"tier": "front"}}}`)))
+	fmt.Println(patched.Labels)
+	// Output: map[tier:front]
 }
 
 func ExampleCollection_ListWatch() {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/testing/application"
 	"github.com/logbook/logbook/store/internal/testing/model"
 )
 
@@ -17,4 +18,12 @@ func TestTheStoreAgreesWithTheModel(t *testing.T) {
 			return func(options ...store.Option) (*store.DB, error) { return store.Open(dir, options...) }
 		}})
 	})
+}
+
+func TestAnApplicationCanRelyOnTheStore(t *testing.T) {
+	for name, open := range map[string]func(*testing.T, ...store.Option) *fixture{"memory": inMemory, "disk": onDisk} {
+		t.Run(name, func(t *testing.T) {
+			application.Check(t, func(t *testing.T) []*store.DB { return []*store.DB{open(t).db} })
+		})
+	}
 }

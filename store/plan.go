@@ -1,10 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,17 +103,23 @@ func (c *Collection[T]) planModify(read reader, namespace, name string, change f
 	if change == nil {
 		return objects.Write{}, apierrors.NewBadRequest("Modify needs a function, not nil")
 	}
+	return c.planEdit(read, namespace, name, func(obj T) (T, error) { return obj, change(obj) })
+}
+
+// planEdit stores what edit makes of a private copy of the current object.
+func (c *Collection[T]) planEdit(read reader, namespace, name string, edit func(T) (T, error)) (objects.Write, error) {
 	r, obj, err := c.readExisting(read, namespace, name)
 	if err != nil {
 		return objects.Write{}, err
 	}
 	before := identityOf(obj)
-	if err := change(obj); err != nil {
+	obj, err = edit(obj)
+	if err != nil {
 		return objects.Write{}, err
 	}
 	if obj.GetNamespace() != namespace || obj.GetName() != name {
 		return objects.Write{}, apierrors.NewBadRequest(fmt.Sprintf(
-			"Modify cannot move %q to %q: create the one and delete the other", r.Key, c.joinKey(obj.GetNamespace(), obj.GetName())))
+			"a change cannot move %q to %q: create the one and delete the other", r.Key, c.joinKey(obj.GetNamespace(), obj.GetName())))
 	}
 	return c.planReplace(read, r, before, obj)
 }
@@ -142,7 +151,19 @@ func (c *Collection[T]) planPut(ctx context.Context, key string, current *record
 			return w, err
 		}
 	}
-	return c.handle.PlanPut(ctx, key, current, obj, c.resource.TTL)
+	return c.handle.PlanPut(ctx, key, current, obj, c.ttlOf(obj))
+}
+
+// ttlOf returns 0 for an object that is not to expire.
+func (c *Collection[T]) ttlOf(obj T) time.Duration {
+	if c.resource.TTLFunc == nil {
+		return c.resource.TTL
+	}
+	ttl := c.resource.TTLFunc(obj)
+	if ttl < 0 {
+		return time.Nanosecond
+	}
+	return cmp.Or(ttl, c.resource.TTL)
 }
 
 func (c *Collection[T]) admit(ctx context.Context, key string, current *record.Record, obj T) (T, error) {
@@ -209,6 +230,9 @@ func (c *Collection[T]) checkPreconditions(want *metav1.Preconditions, have iden
 	case want.UID != nil && *want.UID != have.uid:
 		return apierrors.NewConflict(c.groupResource(), have.name, fmt.Errorf(
 			"its UID is %q, not %.64q; it may have been deleted and created again", have.uid, *want.UID))
+	case want.ResourceVersion != nil && *want.ResourceVersion != "" && have.version == "":
+		return apierrors.NewConflict(c.groupResource(), have.name, errors.New(
+			"the transaction has changed it since it had that resourceVersion; go on from the object that the last write returned"))
 	case want.ResourceVersion != nil && *want.ResourceVersion != have.version:
 		return apierrors.NewConflict(c.groupResource(), have.name, fmt.Errorf(
 			"the object has been modified; its resourceVersion is %q, not %.64q; get it and try again", have.version, *want.ResourceVersion))

@@ -32,6 +32,14 @@ func (c *Collection[T]) selection(namespace string, opts metav1.ListOptions) (ob
 	return s, nil
 }
 
+// selectionOfLatest is selection for a call that can read only the latest state.
+func (c *Collection[T]) selectionOfLatest(namespace string, opts metav1.ListOptions) (objects.Selection, error) {
+	if opts.ResourceVersion != "" || opts.ResourceVersionMatch != "" || opts.Continue != "" {
+		return objects.Selection{}, apierrors.NewBadRequest("this call reads the latest state: leave resourceVersion, resourceVersionMatch and continue empty")
+	}
+	return c.selection(namespace, opts)
+}
+
 func (c *Collection[T]) parseSelectors(opts metav1.ListOptions) (labels.Selector, fields.Selector, error) {
 	refuse := func(format string, args ...any) (labels.Selector, fields.Selector, error) {
 		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf(format, args...))
@@ -48,7 +56,7 @@ func (c *Collection[T]) parseSelectors(opts metav1.ListOptions) (labels.Selector
 		return nil, nil, err
 	}
 	for _, requirement := range byField.Requirements() {
-		if c.resource.Fields[requirement.Field] == nil {
+		if !c.resource.hasField(requirement.Field) {
 			return refuse("field label not supported: %.256q; %s have %s", requirement.Field, c.resource.Name, c.resource.fieldNames())
 		}
 	}
@@ -87,7 +95,7 @@ func (c *Collection[T]) matcher(byLabel labels.Selector, byField fields.Requirem
 	return func(untyped runtime.Object) bool {
 		obj := untyped.(T)
 		for _, requirement := range byField {
-			equal := c.resource.Fields[requirement.Field](obj) == requirement.Value
+			equal := c.resource.fieldEquals(obj, requirement.Field, requirement.Value)
 			if equal == (requirement.Operator == selection.NotEquals) {
 				return false
 			}

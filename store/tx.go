@@ -16,20 +16,19 @@ import (
 // and Transact returns it.
 //
 // fn reads one snapshot, with its own writes laid over it, and holds no lock.
-// If an object that it read or wrote has changed by the time of the commit, it
-// runs again, so it should have no other effects.
+// If what it read, listed or wrote has changed by the time of the commit, it
+// runs again, so it should have no other effects. A collection's own methods are
+// no part of the transaction: its commit does not check what they read. If fn
+// keeps conflicting with what it writes through them, Transact fails with a 400.
 //
-// A transaction may touch 4,096 objects, write 64 MiB (less on etcd), and write
-// each object once. Its changes take consecutive versions, in the order they were made.
+// A transaction may get or write 4,096 objects, and write 64 MiB (less on etcd).
+// All its writes of one object make one change, so a Delete and then a Create is a
+// MODIFIED. The changes take consecutive versions, in the order they were begun.
 func (db *DB) Transact(ctx context.Context, fn func(*Tx) error) error {
 	if fn == nil {
 		return apierrors.NewBadRequest("Transact needs a function, not nil")
 	}
-	return db.store().Transact(ctx, func(inside *objects.Tx) error {
-		tx := new(Tx)
-		opaque.Set(tx, inside)
-		return fn(tx)
-	})
+	return db.store().Transact(ctx, func(inside *objects.Tx) error { return fn(newTx(inside)) })
 }
 
 // Tx is a transaction. It is for one goroutine, until the function given to
@@ -40,9 +39,15 @@ type Tx struct {
 
 type txBox = opaque.Box[*objects.Tx]
 
+func newTx(inside *objects.Tx) *Tx {
+	tx := new(Tx)
+	opaque.Set(tx, inside)
+	return tx
+}
+
 // TxCollection is a collection within a transaction. Its methods are those of
 // [Collection]. An object that a write returns gets its resourceVersion when
-// the transaction commits.
+// the transaction commits, unless a later write has changed it again.
 type TxCollection[T codec.Object] struct {
 	collection *Collection[T]
 	tx         *objects.Tx
@@ -64,6 +69,29 @@ func (t TxCollection[T]) Get(namespace, name string) (T, error) {
 	}
 	_, obj, err := t.collection.readExisting(t.tx, namespace, name)
 	return obj, err
+}
+
+// List returns the items of [Collection.List]. It takes selectors and a Limit, and no version or token.
+//
+// The commit requires that no object that the selectors match has changed, come or gone. Other
+// changes do not make the function run again. Use an indexed field, or each run reads the whole namespace.
+func (t TxCollection[T]) List(namespace string, opts metav1.ListOptions) ([]T, error) {
+	if err := t.tx.CheckOpen(t.collection.store); err != nil {
+		return nil, err
+	}
+	selection, err := t.collection.selectionOfLatest(namespace, opts)
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.tx.List(t.collection.handle, selection, opts.Limit)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]T, len(found))
+	for i, obj := range found {
+		items[i] = obj.(T)
+	}
+	return items, nil
 }
 
 // Create is [Collection.Create].
@@ -91,8 +119,9 @@ func (t TxCollection[T]) write(plan func(reader) (objects.Write, error)) (none T
 	if err != nil {
 		return none, err
 	}
-	if err := t.tx.Stage(w); err != nil {
+	if err := t.collection.checkUnique(t.tx, w); err != nil {
 		return none, err
 	}
+	t.tx.Stage(w)
 	return w.Object.(T), nil
 }

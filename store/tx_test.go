@@ -1,12 +1,15 @@
 package store_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store"
@@ -101,6 +104,121 @@ func TestNoReaderSeesHalfATransaction(t *testing.T) {
 	})
 }
 
+func TestAListConflictsOnlyOnWhatItSelects(t *testing.T) {
+	reason := func(r string) func(*corev1.Event) { return func(e *corev1.Event) { e.Reason, e.Type = r, r } }
+	for name, c := range map[string]struct {
+		interfere func(*fixture)
+		runs      int
+	}{
+		"one that it selects changes":    {func(f *fixture) { f.update("in") }, 2},
+		"one that it selects is deleted": {func(f *fixture) { f.delete("in") }, 2},
+		"one leaves the selection":       {func(f *fixture) { f.modify("in", reason("y")) }, 2},
+		"one enters the selection":       {func(f *fixture) { f.modify("out", reason("x")) }, 2},
+		"the same, and it is compacted":  {func(f *fixture) { f.compact(f.modify("out", reason("x"))) }, 2},
+		"another changes":                {func(f *fixture) { f.update("out") }, 1},
+		"another is created":             {func(f *fixture) { f.create("new") }, 1},
+		"another is deleted":             {func(f *fixture) { f.delete("out") }, 1},
+		"one appears in another namespace": {func(f *fixture) {
+			e := newEvent("elsewhere", "in")
+			reason("x")(e)
+			must(f.events.Create(f.t.Context(), e))
+		}, 1},
+	} {
+		for _, selector := range []string{"reason=x", "type=x"} { // with an index, and without
+			t.Run(name+"/"+selector, func(t *testing.T) {
+				f, runs := inMemory(t), 0
+				f.create("in", "out")
+				f.modify("in", reason("x"))
+				require.NoError(t, f.db.Transact(t.Context(), func(tx *store.Tx) error {
+					must(f.events.In(tx).List("ns", options{FieldSelector: selector}))
+					runs++
+					if runs == 1 {
+						c.interfere(f)
+					}
+					_, err := f.events.In(tx).Create(newEvent("ns", "written"))
+					return err
+				}))
+				assert.Equal(t, c.runs, runs)
+			})
+		}
+	}
+}
+
+func TestATransactionWithAListCommitsAmidSteadyWrites(t *testing.T) {
+	f := onDisk(t)
+	f.create(numbered(8)...)
+	ctx, stop := context.WithCancel(t.Context())
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	for _, name := range numbered(8) {
+		writers.Go(func() {
+			for ctx.Err() == nil {
+				f.update(name)
+			}
+		})
+	}
+	runs := 0
+	for i := range 50 {
+		require.NoError(t, f.db.Transact(ctx, func(tx *store.Tx) error {
+			runs++
+			must(f.events.In(tx).List("ns", options{FieldSelector: "reason=x"}))
+			_, err := f.events.In(tx).Create(newEvent("ns", fmt.Sprint("written-", i)))
+			return err
+		}))
+	}
+	assert.Equal(t, 50, runs)
+}
+
+func TestAFunctionThatConflictsWithItselfIsStoppedEarly(t *testing.T) {
+	inTransaction := func(f *fixture, read func(store.TxCollection[*corev1.Event])) error {
+		return f.db.Transact(f.t.Context(), func(tx *store.Tx) error {
+			read(f.events.In(tx))
+			f.update("a")
+			_, err := f.events.In(tx).Create(newEvent("ns", "b"))
+			return err
+		})
+	}
+	for name, mistake := range map[string]func(*fixture) error{
+		"after a Get": func(f *fixture) error {
+			return inTransaction(f, func(events store.TxCollection[*corev1.Event]) { must(events.Get("ns", "a")) })
+		},
+		"after a List": func(f *fixture) error {
+			return inTransaction(f, func(events store.TxCollection[*corev1.Event]) { must(events.List("ns", options{})) })
+		},
+		"in Modify": func(f *fixture) error {
+			_, err := f.events.Modify(f.t.Context(), "ns", "a", func(e *corev1.Event) error {
+				e.Reason = f.update("a")
+				return nil
+			})
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			f.create("a")
+			err := mistake(f)
+			assert.Equal(t, 400, codeOf(t, err))
+			assert.ErrorContains(t, err, `conflicts with itself: it depends on "/registry/events/ns/a"`)
+			assert.EqualValues(t, 4, f.get("a").Count)
+		})
+	}
+}
+
+func TestAnOlderCopyCannotUndoAWriteOfTheSameTransaction(t *testing.T) {
+	f := inMemory(t)
+	f.create("a")
+	err := f.db.Transact(t.Context(), func(tx *store.Tx) error {
+		first, second := must(f.events.In(tx).Get("ns", "a")), must(f.events.In(tx).Get("ns", "a"))
+		first.Count, second.Reason = 1, "x"
+		must(f.events.In(tx).Update(first))
+		_, err := f.events.In(tx).Update(second)
+		return err
+	})
+	assert.Equal(t, 409, codeOf(t, err))
+	assert.ErrorContains(t, err, "go on from the object that the last write returned")
+}
+
 func TestMisuseOfATransaction(t *testing.T) {
 	f, other, ctx := inMemory(t), inMemory(t), t.Context()
 	f.create("a")
@@ -110,12 +228,10 @@ func TestMisuseOfATransaction(t *testing.T) {
 		_, err := other.events.In(tx).Get("ns", "a")
 		require.ErrorContains(t, err, "different DBs")
 
-		_, err = f.events.In(tx).Delete("ns", "a", nil)
-		require.NoError(t, err)
-		_, err = f.events.In(tx).Create(newEvent("ns", "a"))
+		_, err = f.events.In(tx).List("ns", options{ResourceVersion: "2"})
 		return err
 	})
-	require.ErrorContains(t, err, `"/registry/events/ns/a" is written twice`)
+	require.ErrorContains(t, err, "this call reads the latest state")
 
 	for _, tx := range []*store.Tx{leaked, nil} {
 		_, err = f.events.In(tx).Create(newEvent("ns", "b"))

@@ -44,16 +44,36 @@ func (c *Collection[T]) Watch(ctx context.Context, namespace string, opts metav1
 type ListWatch[T codec.Object] struct {
 	collection *Collection[T]
 	namespace  string
+
+	labelSelector, fieldSelector string
 }
 
 // ListWatch returns the source for an informer on one namespace, or on all.
 func (c *Collection[T]) ListWatch(namespace string) ListWatch[T] {
-	return ListWatch[T]{c, namespace}
+	return ListWatch[T]{collection: c, namespace: namespace}
+}
+
+// WithSelectors returns lw for only the objects that also match both selectors, of which either may be empty.
+func (lw ListWatch[T]) WithSelectors(labelSelector, fieldSelector string) ListWatch[T] {
+	lw.labelSelector, lw.fieldSelector = bothSelectors(lw.labelSelector, labelSelector), bothSelectors(lw.fieldSelector, fieldSelector)
+	return lw
+}
+
+func (lw ListWatch[T]) narrow(opts metav1.ListOptions) metav1.ListOptions {
+	opts.LabelSelector, opts.FieldSelector = bothSelectors(lw.labelSelector, opts.LabelSelector), bothSelectors(lw.fieldSelector, opts.FieldSelector)
+	return opts
+}
+
+func bothSelectors(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "," + b
 }
 
 // ListWithContext calls [Collection.List].
 func (lw ListWatch[T]) ListWithContext(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	list, err := lw.collection.List(ctx, lw.namespace, opts)
+	list, err := lw.collection.List(ctx, lw.namespace, lw.narrow(opts))
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +82,7 @@ func (lw ListWatch[T]) ListWithContext(ctx context.Context, opts metav1.ListOpti
 
 // WatchWithContext calls [Collection.Watch].
 func (lw ListWatch[T]) WatchWithContext(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	return lw.collection.Watch(ctx, lw.namespace, opts)
+	return lw.collection.Watch(ctx, lw.namespace, lw.narrow(opts))
 }
 
 // List is ListWithContext for callers that have no context.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,12 +40,44 @@ func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, prec
 	return c.write(ctx, func(read reader) (objects.Write, error) { return c.planDelete(read, namespace, name, preconditions) })
 }
 
+// DeleteCollection deletes the objects that opts selects, and returns how many it did, with an
+// error too. It takes selectors and a Limit, and no version or token.
+//
+// It works in small transactions, so it is not atomic, and may miss an object that appears
+// meanwhile. It never deletes one that has just ceased to match.
+func (c *Collection[T]) DeleteCollection(ctx context.Context, namespace string, opts metav1.ListOptions) (deleted int, err error) {
+	selection, err := c.selectionOfLatest(namespace, opts)
+	if err := cmp.Or(err, c.store.Tasks().CheckWritable(ctx)); err != nil {
+		return 0, err
+	}
+	return c.handle.DeleteAll(ctx, selection, opts.Limit)
+}
+
 // write runs one of the plans of plan.go, which reads the current object and encodes
 // the new one, and commits the result. After a conflict it runs the plan again.
 func (c *Collection[T]) write(ctx context.Context, plan func(reader) (objects.Write, error)) (none T, err error) {
+	if len(c.resource.UniqueFields) > 0 {
+		return c.writeInTransaction(ctx, plan)
+	}
 	w, err := c.store.WriteWithRetry(ctx, func(read *objects.PlanReader) (objects.Write, error) { return plan(read) })
 	if err != nil {
 		return none, err
 	}
 	return w.Object.(T), nil
+}
+
+// writeInTransaction is write for a collection with unique fields, where it depends on other objects too.
+func (c *Collection[T]) writeInTransaction(ctx context.Context, plan func(reader) (objects.Write, error)) (none T, err error) {
+	if err := c.store.Tasks().CheckWritable(ctx); err != nil {
+		return none, err
+	}
+	var written T
+	err = c.store.Transact(ctx, func(tx *objects.Tx) (err error) {
+		written, err = TxCollection[T]{c, tx}.write(plan)
+		return err
+	})
+	if err != nil {
+		return none, err
+	}
+	return written, nil
 }

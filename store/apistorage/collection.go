@@ -29,7 +29,8 @@ import (
 // collection's keys, codec, TTL, fields, indexes and Admit function; for that it
 // has its PredicateFunc, TTLFunc, BeginCreate and BeginUpdate set. Its NewFunc
 // must return a T, getter must be on the collection's DB, and the resource
-// must not be one that is encrypted.
+// must not be one that is encrypted. The collection can have no TTLFunc, and no
+// unique or multi-valued fields.
 func Complete[T codec.Object](rest *registry.Store, getter generic.RESTOptionsGetter, collection *store.Collection[T]) error {
 	if rest == nil || rest.NewFunc == nil || getter == nil || collection == nil {
 		return errors.New("apistorage.Complete needs a registry with a NewFunc, a RESTOptionsGetter and a collection")
@@ -38,6 +39,9 @@ func Complete[T codec.Object](rest *registry.Store, getter generic.RESTOptionsGe
 		return fmt.Errorf("the registry's NewFunc returns a %T, and the collection holds %v", rest.NewFunc(), reflect.TypeFor[T]())
 	}
 	r := collectionRules[T]{collection.Resource()}
+	if r.TTLFunc != nil || len(r.UniqueFields)+len(r.MultiValuedFields) > 0 {
+		return fmt.Errorf("the collection of %s has a TTLFunc, UniqueFields or MultiValuedFields, which a registry cannot honor", r.Name)
+	}
 	options, err := r.storageOptions(rest, getter)
 	if err != nil {
 		return err

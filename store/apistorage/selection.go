@@ -29,7 +29,7 @@ func indexesOf(triggers storage.IndexerFuncs, indexers *cache.Indexers) (names [
 	}
 	for field, valueOf := range triggers {
 		if valueOf != nil {
-			byName[storage.FieldIndex(field)] = func(obj runtime.Object) (string, error) { return valueOf(obj), nil }
+			byName[storage.FieldIndex(field)] = func(obj runtime.Object) ([]string, error) { return []string{valueOf(obj)}, nil }
 		}
 	}
 	delete(byName, storage.FieldIndex("metadata.namespace")) // the key has it
@@ -41,17 +41,14 @@ func indexesOf(triggers storage.IndexerFuncs, indexers *cache.Indexers) (names [
 	return names, indexes
 }
 
-// singleValued fails for an object with several values, which only makes lists scan.
+// singleValued fails for an object with several values, of which a selector's field can have only one. That only makes lists read it.
 func singleValued(valuesOf cache.IndexFunc) secondary.Index {
-	return func(obj runtime.Object) (string, error) {
-		switch values, err := valuesOf(obj); {
-		case err != nil || len(values) == 0:
-			return "", err
-		case len(values) == 1:
-			return values[0], nil
-		default:
-			return "", fmt.Errorf("the index has %d values for one object", len(values))
+	return func(obj runtime.Object) ([]string, error) {
+		values, err := valuesOf(obj)
+		if err == nil && len(values) > 1 {
+			return nil, fmt.Errorf("the index has %d values for one object", len(values))
 		}
+		return values, err
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/etcd"
+	"github.com/logbook/logbook/store/internal/testing/application"
 	"github.com/logbook/logbook/store/internal/testing/checker"
 	"github.com/logbook/logbook/store/internal/testing/model"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
@@ -29,6 +30,18 @@ func TestTheStoreOnEtcdAgreesWithTheModel(t *testing.T) {
 		config := etcd.Config{Client: client, Prefix: fmt.Sprint("/db", databases)}
 		return func(options ...store.Option) (*store.DB, error) { return etcd.Open(t.Context(), config, options...) }
 	}})
+}
+
+func TestAnApplicationCanRelyOnThreeReplicas(t *testing.T) {
+	t.Parallel()
+	cluster := startEtcd(t, 1)
+	application.Check(t, func(t *testing.T) (replicas []*store.DB) {
+		for range 3 {
+			replicas = append(replicas, must(etcd.Open(t.Context(), cluster.config(t))))
+			storetest.Cleanup(t, replicas[len(replicas)-1])
+		}
+		return replicas
+	})
 }
 
 func TestUpstreamSuiteOnEtcd(t *testing.T) {

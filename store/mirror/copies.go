@@ -35,6 +35,9 @@ func openCollection[T codec.Object](db *store.DB, resource store.Resource[T]) (c
 	if resource.TTL != 0 || resource.Admit != nil {
 		return copies[T]{}, fmt.Errorf("the mirror of %q can have no TTL and no Admit, as its sources decide what exists", resource.Name)
 	}
+	if resource.TTLFunc != nil || len(resource.UniqueFields) > 0 {
+		return copies[T]{}, fmt.Errorf("the mirror of %q can have no TTLFunc and no UniqueFields, as its sources decide what exists", resource.Name)
+	}
 	fields := map[string]func(T) string{nameField: func(obj T) string { return obj.GetAnnotations()[nameAnnotation] }}
 	maps.Copy(fields, resource.Fields)
 	resource.Fields, resource.IndexedLabels = fields, append(slices.Clone(resource.IndexedLabels), SourceLabel)

@@ -64,6 +64,9 @@ func (e *Engine) commitFloor(ctx context.Context, rev int64) error {
 	if head := e.State().Head; rev > head {
 		return errs.TooNew(rev, head)
 	}
+	if err := e.skipIdleConsumers(ctx); err != nil {
+		return err
+	}
 	_, err := e.Commit(ctx, Txn{floor: rev, urgent: true})
 	return err
 }

@@ -86,7 +86,21 @@ func (e *Engine) preconditionsMet(txn *Txn, b *groupBuilder) bool {
 			return false
 		}
 	}
+	for _, resource := range txn.Idle.Resources {
+		if resource.LastRev() > txn.Idle.Since || b.changes(resource) {
+			return false
+		}
+	}
 	return txn.Unchanged == nil || e.isUnchanged(*txn.Unchanged, b)
+}
+
+func (b *groupBuilder) changes(resource *Resource) bool {
+	for key := range b.live {
+		if resource.Contains(key) {
+			return true
+		}
+	}
+	return false
 }
 
 // isUnchanged reports whether the range is as it was, after the group so far.

@@ -33,7 +33,7 @@ func (r *Resource) Changes(ctx context.Context, scope Scope, after, through int6
 		position, end, fromFloor := after, min(through, r.LastRev()), after == 0
 		err := e.tasks.CheckOpen(ctx)
 		if !fromFloor {
-			err = e.viewAt(ctx, after, func() {})
+			err = e.CheckRevision(ctx, after)
 		}
 		for err == nil {
 			if fromFloor {
@@ -61,7 +61,7 @@ func (r *Resource) Changes(ctx context.Context, scope Scope, after, through int6
 // history reads from the log the first changes in (after, through], and
 // returns the revision up to which they are complete.
 func (e *Engine) history(ctx context.Context, scope Scope, after, through int64) ([]Change, int64, error) {
-	if err := e.viewAt(ctx, after, func() {}); err != nil {
+	if err := e.CheckRevision(ctx, after); err != nil {
 		return nil, 0, err
 	}
 	page, err := e.log.History(record.Span{After: after, Through: through, Prefix: scope.Key})

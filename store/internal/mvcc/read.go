@@ -205,6 +205,11 @@ func (e *Engine) readPage(revs []int64) ([]*record.Record, error) {
 	return records, err
 }
 
+// CheckRevision returns why rev cannot be read at, or nil.
+func (e *Engine) CheckRevision(ctx context.Context, rev int64) error {
+	return e.viewAt(ctx, rev, func() {})
+}
+
 // viewAt runs view with mu held, if the index can still answer for rev.
 func (e *Engine) viewAt(ctx context.Context, rev int64, view func()) error {
 	if err := e.tasks.CheckOpen(ctx); err != nil {

@@ -162,6 +162,11 @@ func (r *Resource) Prefix() string {
 	return r.prefix
 }
 
+// Contains reports whether key is one of the resource's.
+func (r *Resource) Contains(key string) bool {
+	return strings.HasPrefix(key, r.prefix)
+}
+
 // LastRev returns a revision after which the resource has not changed.
 func (r *Resource) LastRev() int64 {
 	return r.lastRev.Load()

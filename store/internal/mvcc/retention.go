@@ -57,6 +57,9 @@ func (e *Engine) compactInBackground(ctx context.Context, timer <-chan time.Time
 			e.releaseCompacted()
 			e.trimRings(floorAtLastCheck) // a reader that polls has had its time
 			floorAtLastCheck = e.State().Floor
+			if e.skipIdleConsumers(ctx) == nil { // or else they hold history back until the next check
+				e.warnOfSlowConsumer()
+			}
 		}
 		e.backdateFutureChanges()
 		if err := e.compactAsNeeded(ctx, 0); err != nil {
@@ -151,11 +154,16 @@ func (e *Engine) nextFloor(now time.Time, reserved int64) (floor int64, due bool
 // floorWithin is nextFloor for given limits. The caller holds mu.
 func (e *Engine) floorWithin(now time.Time, limits historyLimits) (floor int64, due bool) {
 	fits := func(left keyindex.Totals) bool { return e.historyFits(left, limits) }
-	cutoff := now.Add(-e.config.Retention).UnixMicro()
-	if e.compactor.retentionSuspended.Load() > 0 {
-		cutoff = math.MinInt64
-	}
-	floor = max(e.index.FloorFor(now.UnixMicro(), cutoff, fits, maxChangesPerRound), e.state.Floor)
+	_, consumed := e.slowestConsumer()
+	floor = max(e.index.FloorFor(now.UnixMicro(), e.cutoff(now), consumed, fits, maxChangesPerRound), e.state.Floor)
 	_, changes := e.index.Garbage(floor, 1)
 	return floor, changes > 0
+}
+
+// cutoff returns the time up to which history is too old to keep.
+func (e *Engine) cutoff(now time.Time) int64 {
+	if e.compactor.retentionSuspended.Load() > 0 {
+		return math.MinInt64
+	}
+	return now.Add(-e.config.Retention).UnixMicro()
 }

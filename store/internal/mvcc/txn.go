@@ -73,6 +73,12 @@ type Range struct {
 	Rev   int64
 }
 
+// Idle is some resources that have not changed since a revision.
+type Idle struct {
+	Resources []*Resource
+	Since     int64
+}
+
 // Txn is a transaction: all of it happens, or none. Each Put and Delete takes
 // the next revision, in order.
 type Txn struct {
@@ -80,6 +86,8 @@ type Txn struct {
 	Meta []MetaOp
 	// Unchanged, if set, is a range in which no key may have changed or appeared. Checking it visits them all.
 	Unchanged *Range
+	// Idle must hold too, which costs nothing to check.
+	Idle Idle
 	// IgnoreSizeLimit exempts the transaction from the size limit.
 	IgnoreSizeLimit bool
 	// Bulk lifts the bounds of a transaction, for an import. Other writers wait for all of it.

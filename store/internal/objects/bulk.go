@@ -2,6 +2,9 @@ package objects
 
 import (
 	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
@@ -12,6 +15,32 @@ import (
 // [mvcc.ErrConflict] if an object has changed or such a resource has appeared.
 func (s *Store) CommitBulk(ctx context.Context, ops []mvcc.Op, added map[string]catalogue.Description) error {
 	return s.catalogue.CommitWith(ctx, mvcc.Txn{Ops: ops, Bulk: true}, added)
+}
+
+// A long job commits small transactions, so that other writers never wait long for one.
+const (
+	batchOps   = 128
+	batchBytes = 256 << 10
+)
+
+// commitInParts commits operations that do not depend on each other. It halves them until it has found
+// those that conflict or are too large, and gives each of those to onRefusal. It returns how many others there were.
+func (s *Store) commitInParts(ctx context.Context, ops []mvcc.Op, onRefusal func(mvcc.Op, error) error) (committed int, _ error) {
+	_, err := s.submit(ctx, mvcc.Txn{Ops: ops})
+	switch {
+	case err == nil:
+		return len(ops), nil
+	case !apierrors.IsRequestEntityTooLargeError(err) && !errors.Is(err, mvcc.ErrConflict):
+		return 0, err
+	case len(ops) == 1:
+		return 0, onRefusal(ops[0], err)
+	}
+	committed, err = s.commitInParts(ctx, ops[:len(ops)/2], onRefusal)
+	if err != nil {
+		return committed, err
+	}
+	more, err := s.commitInParts(ctx, ops[len(ops)/2:], onRefusal)
+	return committed + more, err
 }
 
 // Version names one version of the object at a key.

@@ -27,6 +27,8 @@ type contention struct {
 
 	mu     sync.Mutex
 	queues map[string]*turnQueue
+
+	tracers tracers
 }
 
 type turnQueue struct {
@@ -51,6 +53,7 @@ type contender struct {
 	conflicts  int
 	began      time.Time     // of this attempt; zero for a first attempt that had no turn
 	turnWait   time.Duration // what its attempts need; 0 until one has been timed
+	tracer     *tracer       // nil until it has lost often; see selfconflict.go
 
 	key   string
 	queue *turnQueue // nil unless it has joined the queue of key
@@ -65,9 +68,19 @@ func (c *contender) awaitTurnIfContended(ctx context.Context, key string) (waite
 	return true, c.awaitTurn(ctx)
 }
 
-// noteConflict is called after an attempt has lost on key, and returns when the next may start.
-func (c *contender) noteConflict(ctx context.Context, key string) error {
+// noteConflict is called after an attempt has lost, as the given objects have changed. It returns when the next may start, in its turn at key.
+func (c *contender) noteConflict(ctx context.Context, key string, changed ...string) error {
+	for _, objectKey := range changed {
+		if err := c.tracer.checkNotSelfConflict(objectKey); err != nil {
+			return err
+		}
+	}
 	c.conflicts++
+	if c.tracer != nil {
+		clear(c.tracer.written)
+	} else if c.conflicts >= conflictsBeforeTracing {
+		c.tracer = c.contention.tracers.start()
+	}
 	if !c.began.IsZero() {
 		c.turnWait = min(max(4*time.Since(c.began), minTurnWait), maxTurnWait)
 	}
@@ -132,6 +145,14 @@ func (c *contender) awaitTurn(ctx context.Context) error {
 	c.turn = &turn{wait: cmp.Or(c.turnWait, time.Duration(q.usualWait.Load())), ended: make(chan struct{})}
 	q.lastTurn, c.began = c.turn, time.Now()
 	return nil
+}
+
+// finish is called after the last attempt.
+func (c *contender) finish() {
+	c.leave()
+	if c.tracer != nil {
+		c.contention.tracers.stop(c.tracer)
+	}
 }
 
 // leave ends the writer's turn, if it has one.

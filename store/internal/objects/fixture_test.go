@@ -72,13 +72,13 @@ func newFixtureOn(t *testing.T, commitLog log.Log, config objects.Config) *fixtu
 
 func (f *fixture) open(decoding decodecache.Decoding) *objects.Handle {
 	f.t.Helper()
-	byColor := func(obj runtime.Object) (string, error) {
+	byColor := func(obj runtime.Object) ([]string, error) {
 		f.indexed.Add(1)
 		hook := f.onIndex.Swap(nil)
 		if hook != nil {
 			(*hook)()
 		}
-		return colorOf(obj), nil
+		return []string{colorOf(obj)}, nil
 	}
 	handle, err := f.store.NewHandle(f.t.Context(), objects.Layout{
 		Prefix: prefix, Description: catalogue.Description{Kind: "ConfigMap"}, Codec: f.codec, Decoding: decoding, Indexes: []secondary.Index{byColor},

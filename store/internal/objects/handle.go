@@ -42,6 +42,8 @@ type Layout struct {
 	Decoding    decodecache.Decoding
 	Transformer Transformer // nil for none
 	Indexes     []secondary.Index
+	// PermanentIndexes keeps them while no list or watch uses them.
+	PermanentIndexes bool
 }
 
 // Handle is one way to see a resource. Several can be open on one: bytes and
@@ -79,9 +81,20 @@ func (s *Store) NewHandle(ctx context.Context, layout Layout) (*Handle, error) {
 	h.lifetime, h.cancel = context.WithCancel(context.Background())
 	h.cacheOwner, h.releaseCache = s.decoded.Acquire(layout.Decoding)
 	h.indexes = secondary.New(h.lifetime, secondary.Source{
-		Engine: s.engine, Resource: resource, Indexes: layout.Indexes, Read: h.readForIndex, AddWatchers: h.cacheOwner.AddWatchers,
+		Engine: s.engine, Resource: resource, Indexes: layout.Indexes, Permanent: layout.PermanentIndexes,
+		Read: h.readForIndex, AddWatchers: h.cacheOwner.AddWatchers,
 	})
 	return h, nil
+}
+
+// Catalogued returns what the catalogue says of the resource, which another program may have written.
+func (h *Handle) Catalogued() catalogue.Description {
+	return *h.catalogued.Load()
+}
+
+// NoteStoredVersion records that objects are now written in the handle's API version, and whether some are of another.
+func (h *Handle) NoteStoredVersion(ctx context.Context, mixed bool) error {
+	return h.store.catalogue.SetVersion(ctx, h.Prefix, h.Description.Version, mixed)
 }
 
 // Close ends the handle's watches and drops its indexes and its own decoded

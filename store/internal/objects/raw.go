@@ -27,7 +27,7 @@ type RawPlan func() (mvcc.Txn, error)
 // Writers who keep colliding on the given key take turns.
 func (r Raw) Transact(ctx context.Context, key string, plan RawPlan) (head int64, _ error) {
 	contender := contender{contention: &r.store.contention}
-	defer contender.leave()
+	defer contender.finish()
 	for alone := false; ; {
 		if _, err := contender.awaitTurnIfContended(ctx, key); err != nil {
 			return 0, err
@@ -57,7 +57,7 @@ func (r Raw) attempt(ctx context.Context, plan RawPlan, alone bool) (head int64,
 	}
 	txn, err := plan()
 	if err == nil && txn.Writes() {
-		head, err = engine.Commit(ctx, txn)
+		head, err = r.store.submit(ctx, txn)
 		return head, txn.Unchanged != nil, err
 	}
 	head, met := engine.PreconditionsMet(txn)

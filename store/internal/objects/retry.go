@@ -43,7 +43,7 @@ func (p *PlanReader) Read(key string) (*record.Record, error) {
 // the store catches up with the log, once, and plans again if the key has changed.
 func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 	read := &PlanReader{ctx: ctx, engine: s.engine, contender: contender{contention: &s.contention}}
-	defer read.contender.leave()
+	defer read.contender.finish()
 	for caughtUp := false; ; {
 		if err := s.engine.CheckWritable(ctx); err != nil {
 			return Write{}, err
@@ -55,7 +55,7 @@ func (s *Store) WriteWithRetry(ctx context.Context, plan Plan) (Write, error) {
 			if !errors.Is(err, mvcc.ErrConflict) {
 				return w, err
 			}
-			if err := read.contender.noteConflict(ctx, w.Op.Key); err != nil {
+			if err := read.contender.noteConflict(ctx, w.Op.Key, w.Op.Key); err != nil {
 				return Write{}, err
 			}
 			continue

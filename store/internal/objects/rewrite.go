@@ -6,16 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
-)
-
-// A rewrite commits small transactions, so that other writers never wait long for one.
-const (
-	rewriteBatchOps   = 128
-	rewriteBatchBytes = 256 << 10
 )
 
 // MarkEncrypted notes in the catalogue that the open resource at prefix is about to be written encrypted.
@@ -30,7 +22,7 @@ func (s *Store) RewriteStale(ctx context.Context, prefix string, t Transformer) 
 	if err := s.engine.CatchUp(ctx); err != nil {
 		return 0, err
 	}
-	w := rewriter{engine: s.engine, transformer: guardedTransformer{t}}
+	w := rewriter{store: s, transformer: guardedTransformer{t}}
 	for r, err := range s.engine.ScanLive(ctx, mvcc.Scope{Key: prefix}) {
 		if err == nil {
 			err = w.add(ctx, r)
@@ -46,7 +38,7 @@ func (s *Store) RewriteStale(ctx context.Context, prefix string, t Transformer) 
 }
 
 type rewriter struct {
-	engine      *mvcc.Engine
+	store       *Store
 	transformer Transformer
 
 	batch      []mvcc.Op
@@ -70,7 +62,7 @@ func (w *rewriter) add(ctx context.Context, r *record.Record) error {
 	}
 	w.batch = append(w.batch, mvcc.Op{Action: mvcc.Put, Key: r.Key, Expect: r.Rev, Value: value, Expiry: r.Expiry, Lease: r.LineageOrImplied().Lease})
 	w.batchBytes += len(r.Key) + len(value)
-	if len(w.batch) < rewriteBatchOps && w.batchBytes < rewriteBatchBytes {
+	if len(w.batch) < batchOps && w.batchBytes < batchBytes {
 		return nil
 	}
 	return w.flush(ctx)
@@ -82,27 +74,14 @@ func (w *rewriter) flush(ctx context.Context) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	return w.commit(ctx, batch)
-}
-
-// commit halves a batch until it has found the objects that are in the way.
-func (w *rewriter) commit(ctx context.Context, ops []mvcc.Op) error {
-	_, err := w.engine.Commit(ctx, mvcc.Txn{Ops: ops})
-	tooLarge := apierrors.IsRequestEntityTooLargeError(err)
-	switch {
-	case err == nil:
-		w.rewritten += len(ops)
-	case !tooLarge && !errors.Is(err, mvcc.ErrConflict):
-		return err
-	case len(ops) > 1:
-		if err := w.commit(ctx, ops[:len(ops)/2]); err != nil {
-			return err
+	committed, err := w.store.commitInParts(ctx, batch, func(op mvcc.Op, err error) error {
+		if !errors.Is(err, mvcc.ErrConflict) {
+			w.skip(op.Key, err)
 		}
-		return w.commit(ctx, ops[len(ops)/2:])
-	case tooLarge:
-		w.skip(ops[0].Key, err)
-	}
-	return nil
+		return nil
+	})
+	w.rewritten += committed
+	return err
 }
 
 func (w *rewriter) skip(key string, cause error) {

@@ -23,7 +23,8 @@ type Write struct {
 	// deleted one as it last was. It gets its version when the write commits.
 	Object runtime.Object
 
-	readBack *readBack // nil unless the new version is to be kept decoded
+	repeats  []runtime.Object // what later writes in the transaction returned, that changed nothing more
+	readBack *readBack        // nil unless the new version is to be kept decoded
 }
 
 // PlanPut prepares to store obj at key in place of current, which is nil for a
@@ -119,7 +120,7 @@ func (s *Store) commit(ctx context.Context, txn mvcc.Txn, writes ...Write) error
 			w.readBack.withdraw()
 		}
 	}()
-	last, err := s.engine.Commit(ctx, txn)
+	last, err := s.submit(ctx, txn)
 	if err != nil {
 		return err
 	}
@@ -129,10 +130,28 @@ func (s *Store) commit(ctx context.Context, txn mvcc.Txn, writes ...Write) error
 		if w.changesObject() {
 			rev, last = last, last-1
 		}
-		if err := setVersion(w.Object, rev); err != nil {
+		err := setVersion(w.Object, rev)
+		for _, repeat := range w.repeats {
+			err = errors.Join(err, setVersion(repeat, rev))
+		}
+		if err != nil {
 			return err
 		}
 		w.readBack.keep(ctx, rev)
 	}
 	return nil
+}
+
+// submit is the engine's Commit, for the writes that a pause holds up.
+func (s *Store) submit(ctx context.Context, txn mvcc.Txn) (head int64, err error) {
+	if len(txn.Idle.Resources) == 0 { // or else the pause is its own
+		if err := s.pauser.await(ctx, txn.Ops); err != nil {
+			return 0, err
+		}
+	}
+	head, err = s.engine.Commit(ctx, txn)
+	if err == nil {
+		s.contention.tracers.noteCommit(txn.Ops)
+	}
+	return head, err
 }

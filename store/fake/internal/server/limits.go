@@ -19,7 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
-	"github.com/logbook/logbook/store/fake/internal/patchcopy"
+	"github.com/logbook/logbook/store/internal/kube/patchcopy"
 	"github.com/logbook/logbook/store/internal/kube/selectors"
 )
 

@@ -56,7 +56,7 @@ func Restore(ctx context.Context, backup, minimum string, now time.Time, write f
 	if backup == "" {
 		return errors.New("the path of the backup is empty")
 	}
-	return WithImage(ctx, backup, mvcc.LiveOnly, func(_ *disk.Log, image record.Image) error {
+	return withEngineImage(ctx, backup, mvcc.LiveOnly, func(_ *disk.Log, engine *mvcc.Engine, image record.Image) error {
 		byClock := cmp.Or(now, time.Now()).UnixMicro() - epoch.UnixMicro()
 		if image.Head >= byClock && atLeast.IsZero() {
 			return apierrors.NewBadRequest(fmt.Sprintf(
@@ -64,7 +64,7 @@ func Restore(ctx context.Context, backup, minimum string, now time.Time, write f
 				image.Head, byClock))
 		}
 		image.Head = max(image.Head+1, byClock, atLeast.Revision())
-		image.Floor, image.Meta = image.Head, unmarked(image.Meta)
+		image.Floor, image.Meta = image.Head, engine.WithIdleConsumersAt(ctx, unmarked(image.Meta), image.Head)
 		return write(image)
 	})
 }

@@ -11,10 +11,14 @@ import (
 
 // WithImage opens the existing database in dir to read it, and calls use with its log and its image.
 func WithImage(ctx context.Context, dir string, extent mvcc.Extent, use func(*disk.Log, record.Image) error) error {
+	return withEngineImage(ctx, dir, extent, func(diskLog *disk.Log, _ *mvcc.Engine, image record.Image) error { return use(diskLog, image) })
+}
+
+func withEngineImage(ctx context.Context, dir string, extent mvcc.Extent, use func(*disk.Log, *mvcc.Engine, record.Image) error) error {
 	options := disk.DefaultOptions()
 	options.ReadOnly = true
 	return withEngine(dir, options, func(diskLog *disk.Log, engine *mvcc.Engine) error {
-		return engine.WithImage(ctx, extent, func(image record.Image) error { return use(diskLog, image) })
+		return engine.WithImage(ctx, extent, func(image record.Image) error { return use(diskLog, engine, image) })
 	})
 }
 

@@ -3,6 +3,7 @@ package keyindex_test
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -134,10 +135,12 @@ func TestFloorForGoesByAgeAndThenBySize(t *testing.T) {
 	atMost := func(records int64) func(keyindex.Totals) bool {
 		return func(left keyindex.Totals) bool { return left.HistoryRecords <= records }
 	}
-	assert.Zero(t, index.FloorFor(30_000, 0, atMost(3000), 3000))
-	assert.EqualValues(t, 2000, index.FloorFor(30_000, 20_005, atMost(3000), 3000))
-	assert.EqualValues(t, 2990, index.FloorFor(30_000, 20_005, atMost(10), 3000))
-	assert.EqualValues(t, 7, index.FloorFor(30_000, 20_005, atMost(10), 5))
+	assert.Zero(t, index.FloorFor(30_000, 0, math.MaxInt64, atMost(3000), 3000))
+	assert.EqualValues(t, 2000, index.FloorFor(30_000, 20_005, math.MaxInt64, atMost(3000), 3000))
+	assert.EqualValues(t, 2990, index.FloorFor(30_000, 20_005, math.MaxInt64, atMost(10), 3000))
+	assert.EqualValues(t, 7, index.FloorFor(30_000, 20_005, math.MaxInt64, atMost(10), 5))
+	assert.EqualValues(t, 1500, index.FloorFor(30_000, 20_005, 1500, atMost(3000), 3000), "a consumer holds back what is old")
+	assert.EqualValues(t, 2990, index.FloorFor(30_000, 20_005, 1500, atMost(10), 3000), "but not what is too much")
 }
 
 func TestBackdateLeavesEachRecordAtMostItsWholeTTL(t *testing.T) {

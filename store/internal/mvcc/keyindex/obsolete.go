@@ -44,12 +44,12 @@ func (t *Totals) addHistory(o obsolete, sign int64) {
 }
 
 // FloorFor returns the floor that would free the history made at or before
-// cutoff, and as much more as it takes for what is left to fit. It looks at no
+// cutoff, up to the revision keepAfter, and as much more as it takes for what is left to fit. It looks at no
 // more than limit changes, and returns 0 if there is nothing to free.
-func (x *Index) FloorFor(now, cutoff int64, fits func(left Totals) bool, limit int) (floor int64) {
+func (x *Index) FloorFor(now, cutoff, keepAfter int64, fits func(left Totals) bool, limit int) (floor int64) {
 	left, backdated := x.totals, x.backdatedThrough(cutoff)
 	for o := range x.obsolete.all() {
-		isOld := o.time <= cutoff || o.time > now && o.rev <= backdated
+		isOld := o.rev <= keepAfter && (o.time <= cutoff || o.time > now && o.rev <= backdated)
 		if limit == 0 || !isOld && fits(left) {
 			break
 		}

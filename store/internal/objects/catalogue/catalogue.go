@@ -133,6 +133,26 @@ func (c *Catalogue) MarkEncrypted(ctx context.Context, prefix string) error {
 	return err
 }
 
+// SetVersion replaces the version of an open resource. One that an apiserver has left without a version stays so.
+func (c *Catalogue) SetVersion(ctx context.Context, prefix, version string, mixed bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		entry, d := c.engine.Meta(entryPrefix+prefix), *c.opened[prefix].Load()
+		if err := json.Unmarshal(entry.Value, &d); err != nil || d.Version == "" { // another replica may have changed it
+			return err
+		}
+		d.Version, d.Mixed = version, mixed
+		_, err := c.engine.Commit(ctx, mvcc.Txn{Meta: []mvcc.MetaOp{{Expect: entry, Value: Entry(prefix, d).Value}}, IgnoreSizeLimit: true})
+		if err == nil {
+			c.open(prefix, d)
+		}
+		if !errors.Is(err, mvcc.ErrConflict) {
+			return err
+		}
+	}
+}
+
 // CommitWith commits txn, and in it the descriptions of new resources, by key
 // prefix. It fails with [mvcc.ErrConflict] if one of them is no longer new.
 func (c *Catalogue) CommitWith(ctx context.Context, txn mvcc.Txn, added map[string]Description) error {

@@ -11,6 +11,8 @@ type Description struct {
 	Kind       string `json:"kind"`
 	Namespaced bool   `json:"namespaced"`
 	Encrypted  bool   `json:"encrypted,omitempty"`
+	// Mixed says that some objects may be of another version than Version.
+	Mixed bool `json:"mixed,omitempty"`
 	// ServerPrefix says that an apiserver, or an import for one, chose a key prefix that is not the default.
 	ServerPrefix bool `json:"serverPrefix,omitempty"`
 }

@@ -2,13 +2,12 @@ package secondary
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/notify"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
@@ -154,10 +153,8 @@ func (ix *indexer) topicsOf(ctx context.Context, c mvcc.Change, after entry) (to
 	if before.err != nil || after.err != nil {
 		return nil
 	}
-	for _, values := range [][]string{before.values, after.values} {
-		for i, value := range values {
-			topics = append(topics, Term{i, value}.topic())
-		}
+	for _, term := range slices.Concat(before.terms, after.terms) {
+		topics = append(topics, term.topic())
 	}
 	return topics
 }
@@ -170,20 +167,8 @@ func (ix *indexer) entryOf(ctx context.Context, r *record.Record, isChange bool)
 	if err != nil {
 		return entry{key: r.Key, err: err, unreadable: r}
 	}
-	values, err := ix.valuesOf(obj)
-	return entry{key: r.Key, values: values, err: err}
-}
-
-func (ix *indexer) valuesOf(obj runtime.Object) (_ []string, err error) {
-	defer errs.Recover(&err, "the function of a field")
-	values := make([]string, len(ix.Indexes))
-	for i, index := range ix.Indexes {
-		values[i], err = index(obj)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
+	terms, err := TermsOf(obj, ix.Indexes)
+	return entry{key: r.Key, terms: terms, err: err}
 }
 
 // report logs in another goroutine. Lists and watches wait for the indexer, and a logger may be slow or may list.

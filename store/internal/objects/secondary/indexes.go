@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/base/record"
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
@@ -22,13 +23,32 @@ import (
 // idleTime is how long an indexer outlives its last use, at least. It stops within twice that.
 const idleTime = 10 * time.Minute
 
-// Index gives the value by which an index finds an object.
-type Index func(runtime.Object) (string, error)
+// Index gives the values by which an index finds an object. None is the same as the empty one.
+type Index func(runtime.Object) ([]string, error)
 
 // Term is a value of one index.
 type Term struct {
 	Index int // in Source.Indexes
 	Value string
+}
+
+// TermsOf returns the terms of obj, of which there is at least one for each index.
+func TermsOf(obj runtime.Object, indexes []Index) (_ []Term, err error) {
+	defer errs.Recover(&err, "the function of a field")
+	terms := make([]Term, 0, len(indexes))
+	for i, index := range indexes {
+		values, err := index(obj)
+		if err != nil {
+			return nil, err
+		}
+		if len(values) == 0 {
+			terms = append(terms, Term{Index: i})
+		}
+		for _, value := range values {
+			terms = append(terms, Term{i, value})
+		}
+	}
+	return terms, nil
 }
 
 func (t Term) topic() string {
@@ -40,6 +60,8 @@ type Source struct {
 	Engine   *mvcc.Engine
 	Resource *mvcc.Resource
 	Indexes  []Index
+	// Permanent keeps the indexer running once it has started, as writes would otherwise wait for each new build.
+	Permanent bool
 	// Read returns the object in a record, which is not to be altered. isChange says that watchers may want it too.
 	Read func(ctx context.Context, r *record.Record, isChange bool) (runtime.Object, error)
 	// AddWatchers is given 1 when the indexer begins to read each change, and -1 when it stops.
@@ -89,7 +111,7 @@ func (x *Indexes) release() {
 func (x *Indexes) stopIfIdle() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.users == 0 && !x.used {
+	if x.users == 0 && !x.used && !x.source.Permanent {
 		x.running = nil
 	}
 	x.used = false

@@ -12,7 +12,7 @@ import (
 // postings is the content of the indexes: for each value, the keys that have it.
 type postings struct {
 	sets       []ordered.Set[posting] // one for each index
-	values     map[string][]string    // of each key, one for each index
+	terms      map[string][]Term      // of each key
 	unknown    ordered.Set[posting]   // the keys whose values are unknown, under the empty value
 	unreadable map[string]entry       // those of them whose objects could not be read
 }
@@ -31,13 +31,13 @@ func (p posting) before(other posting) bool {
 // entry is what one version of an object means to the indexes.
 type entry struct {
 	key        string
-	values     []string       // nil if it is deleted, or with err
+	terms      []Term         // nil if it is deleted, or with err
 	err        error          // why the values are unknown
 	unreadable *record.Record // set if err is from reading the object, which may work later
 }
 
 func newPostings(indexes int) *postings {
-	p := &postings{values: map[string][]string{}, unknown: ordered.NewSet(posting.before), unreadable: map[string]entry{}}
+	p := &postings{terms: map[string][]Term{}, unknown: ordered.NewSet(posting.before), unreadable: map[string]entry{}}
 	for range indexes {
 		p.sets = append(p.sets, ordered.NewSet(posting.before))
 	}
@@ -56,20 +56,20 @@ func (p *postings) apply(e entry) {
 		delete(p.unreadable, e.key)
 	}
 
-	old := p.values[e.key]
-	if slices.Equal(old, e.values) {
+	old := p.terms[e.key]
+	if slices.Equal(old, e.terms) {
 		return
 	}
-	for i, value := range old {
-		p.sets[i].Delete(posting{value, e.key})
+	for _, term := range old {
+		p.sets[term.Index].Delete(posting{term.Value, e.key})
 	}
-	for i, value := range e.values {
-		p.sets[i].Put(posting{value, e.key})
+	for _, term := range e.terms {
+		p.sets[term.Index].Put(posting{term.Value, e.key})
 	}
-	if e.values == nil {
-		delete(p.values, e.key)
+	if e.terms == nil {
+		delete(p.terms, e.key)
 	} else {
-		p.values[e.key] = e.values
+		p.terms[e.key] = e.terms
 	}
 }
 

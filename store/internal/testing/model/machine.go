@@ -2,7 +2,7 @@ package model
 
 import (
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"strconv"
 	"testing"
@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"pgregory.net/rapid"
 
@@ -56,8 +57,13 @@ type machine struct {
 	options    []store.Option
 	db         *store.DB
 	events     *store.Collection[*corev1.Event]
+	unique     *store.Collection[*corev1.Event] // the same objects, with the type as a unique field
 	watches    []*modelWatch
+	consumer   *modelConsumer // nil if there is none
 }
+
+// labelValuesField is a multi-valued field.
+const labelValuesField = "labelValues"
 
 // modelWatch is a watch, and how far it has been read.
 type modelWatch struct {
@@ -87,6 +93,7 @@ var (
 			fields: rapid.SampledFrom([]string{
 				"", "", "", "reason=x", "reason!=x", "type=x", "reason=y,type=x", "metadata.name=a", "metadata.name=a,reason=x",
 				"metadata.namespace=n", "metadata.namespace=n,metadata.name=a", "metadata.name=n/a",
+				labelValuesField + "=x", labelValuesField + "!=y", labelValuesField + "=", labelValuesField + "=x," + labelValuesField + "=y",
 			}).Draw(t, "fields"),
 		}
 	})
@@ -96,7 +103,15 @@ func (m *machine) open(t *rapid.T) {
 	var err error
 	m.db, err = m.opener(m.options...)
 	require.NoError(t, err)
-	m.events, err = store.NewCollection(m.db, Resource())
+	resource := Resource()
+	resource.IndexedFields = append(resource.IndexedFields, labelValuesField)
+	resource.MultiValuedFields = map[string]func(*corev1.Event) []string{
+		labelValuesField: func(e *corev1.Event) []string { return slices.Collect(maps.Values(e.Labels)) },
+	}
+	m.events, err = store.NewCollection(m.db, resource)
+	require.NoError(t, err)
+	resource.UniqueFields = []string{"type"}
+	m.unique, err = store.NewCollection(m.db, resource)
 	require.NoError(t, err)
 }
 
@@ -152,35 +167,49 @@ func (m *machine) GetAndDelete(t *rapid.T) {
 	}
 }
 
-// Transact creates the objects that are absent and deletes the others.
-func (m *machine) Transact(t *rapid.T) {
-	events, abort := rapid.SliceOfNDistinct(anyEvent, 1, 3, keyOf).Draw(t, "events"), rapid.Bool().Draw(t, "abort")
-	var results []*corev1.Event
-	err := m.db.Transact(t.Context(), func(tx *store.Tx) error {
-		for _, e := range events {
-			result, err := m.events.In(tx).Create(e)
-			if apierrors.IsAlreadyExists(err) {
-				result, err = m.events.In(tx).Delete(e.Namespace, e.Name, nil)
-			}
-			require.NoError(t, err)
-			results = append(results, result)
-		}
-		if abort {
-			return os.ErrInvalid
-		}
-		return nil
-	})
-	if abort {
-		require.Equal(t, os.ErrInvalid, err)
+func (m *machine) WriteWithAUniqueType(t *rapid.T) {
+	e := anyEvent.Draw(t, "event")
+	current, write := m.model.current(keyOf(e)), m.unique.Update
+	if current == nil {
+		write = m.unique.Create
+	}
+	got, err := write(t.Context(), e)
+	holders := m.model.list(filter{namespace: e.Namespace, fields: "type=" + e.Type}, m.model.head())
+	if len(holders) > 0 && (current == nil || current.Type != e.Type) {
+		require.True(t, apierrors.HasStatusCause(err, metav1.CauseTypeFieldValueDuplicate), "%v", err)
 		return
 	}
 	require.NoError(t, err)
-	for i, e := range events {
-		key := keyOf(e)
-		if m.model.current(key) != nil {
-			e = nil
-		}
-		require.Equal(t, describeObject(m.model.write(key, e)), describeObject(results[i]))
+	require.Equal(t, describeObject(m.model.write(keyOf(e), e)), describeObject(got))
+}
+
+func (m *machine) Patch(t *rapid.T) {
+	e := anyEvent.Draw(t, "event")
+	patchType, patch := types.MergePatchType, `{"reason":%q}`
+	if rapid.Bool().Draw(t, "as operations") {
+		patchType, patch = types.JSONPatchType, `[{"op":"replace","path":"/reason","value":%q}]`
+	}
+	got, err := m.events.Patch(t.Context(), e.Namespace, e.Name, patchType, fmt.Appendf(nil, patch, e.Reason))
+	want := m.model.current(keyOf(e)).DeepCopy()
+	if want == nil {
+		require.True(t, apierrors.IsNotFound(err), "%v", err)
+		return
+	}
+	require.NoError(t, err)
+	want.Reason = e.Reason
+	require.Equal(t, describeObject(m.model.write(keyOf(e), want)), describeObject(got))
+}
+
+func (m *machine) DeleteCollection(t *rapid.T) {
+	f := anyFilter.Draw(t, "filter")
+	opts := f.options()
+	opts.Limit = rapid.Int64Range(0, 2).Draw(t, "limit")
+	deleted, err := m.events.DeleteCollection(t.Context(), f.namespace, opts)
+	require.NoError(t, err)
+	want := f.selectFrom(m.model.at(m.model.head()), opts.Limit)
+	require.Len(t, want, deleted)
+	for _, e := range want {
+		m.model.write(keyOf(e), nil)
 	}
 }
 

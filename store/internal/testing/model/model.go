@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 )
 
 // model is the simplest form of a store: the list of all changes.
@@ -50,6 +51,12 @@ func (m *model) write(key string, after *corev1.Event) *corev1.Event {
 	if before != nil && after != nil && content(before) == content(after) {
 		return before
 	}
+	return m.change(key, after)
+}
+
+// change is write for an object that differs in more than its content.
+func (m *model) change(key string, after *corev1.Event) *corev1.Event {
+	before := m.current(key)
 	if after != nil {
 		after = withVersion(after, m.head()+1)
 	}
@@ -77,21 +84,33 @@ func (f filter) options() metav1.ListOptions {
 
 func (f filter) accepts(e *corev1.Event) bool {
 	byLabel, _ := labels.Parse(f.labels)
-	return e != nil && (f.namespace == "" || f.namespace == e.Namespace) &&
-		byLabel.Matches(labels.Set(e.Labels)) &&
-		fields.ParseSelectorOrDie(f.fields).Matches(fields.Set{
-			"metadata.name": e.Name, "metadata.namespace": e.Namespace, "reason": e.Reason, "type": e.Type,
-		})
+	if e == nil || f.namespace != "" && f.namespace != e.Namespace || !byLabel.Matches(labels.Set(e.Labels)) {
+		return false
+	}
+	values := map[string][]string{
+		"metadata.name": {e.Name}, "metadata.namespace": {e.Namespace}, "reason": {e.Reason}, "type": {e.Type},
+		labelValuesField: {e.Labels["app"], e.Labels["tier"]},
+	}
+	for _, r := range fields.ParseSelectorOrDie(f.fields).Requirements() {
+		if slices.Contains(values[r.Field], r.Value) == (r.Operator == selection.NotEquals) {
+			return false
+		}
+	}
+	return true
 }
 
-func (m *model) list(f filter, rev int) (items []string) {
-	state := m.at(rev)
+// selectFrom returns the first objects that f accepts, or with a limit of 0 all of them.
+func (f filter) selectFrom(state map[string]*corev1.Event, limit int64) (items []*corev1.Event) {
 	for _, key := range slices.Sorted(maps.Keys(state)) {
-		if f.accepts(state[key]) {
-			items = append(items, describeObject(state[key]))
+		if f.accepts(state[key]) && (limit == 0 || int64(len(items)) < limit) {
+			items = append(items, state[key])
 		}
 	}
 	return items
+}
+
+func (m *model) list(f filter, rev int) []string {
+	return describeObjects(f.selectFrom(m.at(rev), 0))
 }
 
 // events returns what a watcher is sent for the changes after rev.
@@ -115,6 +134,13 @@ func content(e *corev1.Event) string {
 
 func keyOf(e *corev1.Event) string {
 	return e.Namespace + "/" + e.Name
+}
+
+func describeObjects(events []*corev1.Event) (described []string) {
+	for _, e := range events {
+		described = append(described, describeObject(e))
+	}
+	return described
 }
 
 func describeObject(e *corev1.Event) string {
