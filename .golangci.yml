@@ -153,6 +153,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/store/internal/kube/**"
+            - "!${base-path}/store/internal/kube/decorator/**"
             - "!$test"
           allow:
             - $gostd
@@ -168,6 +169,10 @@ linters:
             - sigs.k8s.io/json
             - sigs.k8s.io/yaml
             - github.com/logbook/logbook/store/internal/kube/
+        decorator:
+          list-mode: strict
+          files: ["${base-path}/store/internal/kube/decorator/**"]
+          allow: [k8s.io/apimachinery, k8s.io/apiserver, k8s.io/client-go/tools/cache$]
 
         # The public add-ons.
         dynamic:
@@ -292,7 +297,6 @@ linters:
             - $gostd
             - k8s.io/apimachinery
             - k8s.io/apiserver
-            - k8s.io/client-go/tools/cache$ # for the type of a StorageDecorator's indexers
             - k8s.io/component-base/metrics/legacyregistry
             - k8s.io/klog/v2
             - github.com/go-logr/logr
@@ -309,7 +313,6 @@ linters:
           allow:
             - $gostd
             - k8s.io/
-            - sigs.k8s.io/structured-merge-diff
             - sigs.k8s.io/yaml
             - gopkg.in/evanphx/json-patch.v4
             - github.com/google/uuid

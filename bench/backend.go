@@ -5,10 +5,11 @@ import (
 	"errors"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -46,14 +47,28 @@ func (r Resource) Decorate(decorator generic.StorageDecorator, servers ...string
 	config := storagebackend.NewDefaultConfig("/registry", r.Codec)
 	config.Transport.ServerList, config.CompactionInterval = servers, r.History
 	valueOf := func(obj runtime.Object) string { return r.FieldOf(obj.(codec.Object)) }
-	return decorator(
-		config.ForResource(schema.GroupResource{Resource: r.Name}), "/"+r.Name,
-		func(obj runtime.Object) (string, error) { return r.key(obj.(metav1.Object)), nil },
-		func() runtime.Object { return r.empty() }, r.List.DeepCopyObject, r.attributes,
-		storage.IndexerFuncs{r.Field: valueOf},
-		&toolscache.Indexers{storage.FieldIndex(r.Field): func(obj any) ([]string, error) { return []string{valueOf(obj.(runtime.Object))}, nil }},
-	)
+	// The parameters of a decorator differ between versions of k8s.io/apiserver, so a registry makes the call.
+	resource := schema.GroupResource{Resource: r.Name}
+	caller := &registry.Store{
+		NewFunc: func() runtime.Object { return r.empty() }, NewListFunc: r.List.DeepCopyObject,
+		DefaultQualifiedResource: resource, SingularQualifiedResource: resource, TableConvertor: rest.NewDefaultTableConvertor(resource),
+		CreateStrategy: namespaced{}, DeleteStrategy: namespaced{},
+	}
+	err = caller.CompleteWithOptions(&generic.StoreOptions{
+		RESTOptions: generic.RESTOptions{StorageConfig: config.ForResource(resource), Decorator: decorator, ResourcePrefix: "/" + r.Name},
+		AttrFunc:    r.attributes,
+		TriggerFunc: storage.IndexerFuncs{r.Field: valueOf},
+		Indexers:    &toolscache.Indexers{storage.FieldIndex(r.Field): func(obj any) ([]string, error) { return []string{valueOf(obj.(runtime.Object))}, nil }},
+	})
+	return caller.Storage.Storage, caller.DestroyFunc, err
 }
+
+// namespaced is as much of a strategy as a registry needs to make its storage.
+type namespaced struct {
+	rest.RESTCreateStrategy
+}
+
+func (namespaced) NamespaceScoped() bool { return true }
 
 // Logbook returns the backend named "logbook": a DB on disk, with its defaults.
 func Logbook(options ...apistorage.Option) Backend {

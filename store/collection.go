@@ -149,7 +149,7 @@ func (c *Collection[T]) GetNotOlderThan(ctx context.Context, namespace, name, re
 	if err != nil {
 		return none, err
 	}
-	r, err := c.store.Records().Get(ctx, key, oldest.Revision())
+	r, _, err := c.store.Records().Get(ctx, key, oldest.Revision())
 	if err != nil {
 		return none, err
 	}

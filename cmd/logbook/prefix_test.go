@@ -10,6 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	storagetesting "k8s.io/apiserver/pkg/storage/testing"
@@ -20,6 +23,25 @@ import (
 	"github.com/logbook/logbook/store/apistorage"
 )
 
+// storageOf returns the storage that an apiserver's registry of a core resource would have.
+func storageOf(t *testing.T, db *store.DB, config storagebackend.Config, name string, newObject func() runtime.Object) (_ storage.Interface, destroy func()) {
+	t.Helper()
+	resource := corev1.Resource(name)
+	r := &registry.Store{
+		NewFunc: newObject, NewListFunc: newObject, CreateStrategy: namespaced{}, DeleteStrategy: namespaced{},
+		DefaultQualifiedResource: resource, SingularQualifiedResource: resource, TableConvertor: rest.NewDefaultTableConvertor(resource),
+	}
+	options := generic.RESTOptions{StorageConfig: config.ForResource(resource), ResourcePrefix: name, Decorator: apistorage.Decorator(db)}
+	require.NoError(t, r.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options}))
+	return r.Storage.Storage, r.Destroy
+}
+
+type namespaced struct {
+	rest.RESTCreateStrategy
+}
+
+func (namespaced) NamespaceScoped() bool { return true }
+
 // withServer runs use beside the storage of ConfigMaps that an apiserver with the prefix would have, and returns its log.
 func withServer(t *testing.T, dir, prefix string, transformer value.Transformer, use func(*store.DB, storage.Interface)) string {
 	t.Helper()
@@ -27,8 +49,7 @@ func withServer(t *testing.T, dir, prefix string, transformer value.Transformer,
 	db := must(store.Open(dir, store.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))
 	config := storagebackend.Config{Prefix: prefix, Codec: scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion), Transformer: transformer}
 	newConfigMap := func() runtime.Object { return &corev1.ConfigMap{} }
-	served, destroy, err := apistorage.Decorator(db)(config.ForResource(corev1.Resource("configmaps")), "/configmaps", nil, newConfigMap, nil, nil, nil, nil)
-	require.NoError(t, err)
+	served, destroy := storageOf(t, db, config, "configmaps", newConfigMap)
 	use(db, served)
 	destroy()
 	assert.Zero(t, db.Stats().BackgroundFailures)

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/mirror"
 	"github.com/logbook/logbook/store/series"
 )
@@ -79,8 +78,7 @@ func TestEncryptedResources(t *testing.T) {
 			Prefix: "/registry", Codec: scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion), Transformer: storagetesting.NewPrefixTransformer([]byte("sealed:"), false),
 		}
 		newSecret := func() runtime.Object { return &corev1.Secret{} }
-		secrets, destroy, err := apistorage.Decorator(db)(config.ForResource(corev1.Resource("secrets")), "/secrets", nil, newSecret, nil, nil, nil, nil)
-		require.NoError(t, err)
+		secrets, destroy := storageOf(t, db, config, "secrets", newSecret)
 		defer destroy()
 		require.NoError(t, secrets.Create(t.Context(), "/secrets/prod/key", &corev1.Secret{ObjectMeta: named("prod", "key")}, nil, 0))
 	})

@@ -23,6 +23,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 )
 
 var encryptionKey = bytes.Repeat([]byte{7}, 32)
@@ -52,7 +53,7 @@ func podsOf(t *testing.T, config *server.Config) storage.Interface {
 	t.Helper()
 	options, err := config.RESTOptionsGetter.GetRESTOptions(pods, newPod())
 	require.NoError(t, err)
-	s, destroy, err := options.Decorator(options.StorageConfig, "/pods", nil, newPod, newPodList, storage.DefaultNamespaceScopedAttr, nil, nil)
+	s, destroy, err := decorator.Call(options.Decorator, upstream.PodArguments(options.StorageConfig))
 	require.NoError(t, err)
 	t.Cleanup(destroy)
 	return s

@@ -14,8 +14,17 @@ import (
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
+// classifiedError is the error of a transformer that knows whether the data is at fault.
+type classifiedError interface {
+	error
+	DataCorruption() bool
+}
+
 // isCorruption reports whether an object could not be decoded, for a reason other than a context that ended.
 func isCorruption(err error) bool {
+	if classified, ok := errors.AsType[classifiedError](err); ok && !classified.DataCorruption() {
+		return false
+	}
 	_, unreadable := errors.AsType[*objects.UnreadableError](err)
 	return unreadable && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }

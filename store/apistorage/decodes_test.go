@@ -22,6 +22,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 )
 
 // countingCodec counts decodes, each of which would be a call of a conversion webhook.
@@ -40,7 +41,8 @@ func countedStorage(t *testing.T, db *store.DB, options ...apistorage.Option) (s
 	codec := &countingCodec{Codec: podCodec}
 	config := (&storagebackend.Config{Codec: codec}).ForResource(pods)
 	triggers := storage.IndexerFuncs{"spec.nodeName": nodeOf}
-	s, destroy, err := apistorage.Decorator(db, options...)(config, "/pods", nil, newPod, newPodList, nodeAttributes, triggers, nil)
+	s, destroy, err := decorator.Call(apistorage.Decorator(db, options...),
+		decorator.Arguments{Config: config, ResourcePrefix: "/pods", NewObject: newPod, Attributes: nodeAttributes, Triggers: triggers})
 	require.NoError(t, err)
 	t.Cleanup(destroy)
 	return s, codec

@@ -14,13 +14,12 @@ import (
 	"k8s.io/apiserver/pkg/features"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/addon/access"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
@@ -33,47 +32,45 @@ import (
 // one ends its watches, and neither closes db nor deletes anything.
 func Decorator(db *store.DB, options ...Option) generic.StorageDecorator {
 	shareListItems := settingsOf(options).shareListItems
-	return func(
-		config *storagebackend.ConfigForResource, resourcePrefix string, keyOf func(runtime.Object) (string, error),
-		newObject, _ func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
-	) (storage.Interface, factory.DestroyFunc, error) {
+	return decorator.New(func(a decorator.Arguments) (storage.Interface, factory.DestroyFunc, error) {
 		inside, err := access.Store(db)
-		if err != nil || config == nil || config.Codec == nil || newObject == nil {
+		if err != nil || a.Config == nil || a.Config.Codec == nil || a.NewObject == nil {
 			return nil, nil, errors.New("the storage of a resource needs a DB from Open or OpenMemory, a config with a codec, and a newFunc")
 		}
-		if !strings.HasPrefix(resourcePrefix, "/") || resourcePrefix == "/" {
-			return nil, nil, fmt.Errorf(`the resource prefix is %q, and must be like "/pods"`, resourcePrefix)
+		if !strings.HasPrefix(a.ResourcePrefix, "/") || a.ResourcePrefix == "/" {
+			return nil, nil, fmt.Errorf(`the resource prefix is %q, and must be like "/pods"`, a.ResourcePrefix)
 		}
 		s := &resourceStorage{
 			store:             inside,
-			resource:          config.GroupResource,
-			codec:             config.Codec,
-			root:              strings.TrimSuffix(path.Join("/", config.Prefix), "/"),
-			resourcePrefix:    strings.TrimSuffix(resourcePrefix, "/") + "/",
-			attributes:        attributes,
+			resource:          a.Config.GroupResource,
+			codec:             a.Config.Codec,
+			root:              strings.TrimSuffix(path.Join("/", a.Config.Prefix), "/"),
+			resourcePrefix:    strings.TrimSuffix(a.ResourcePrefix, "/") + "/",
+			parseKey:          a.ParseKey,
+			attributes:        a.Attributes,
 			shareListItems:    shareListItems,
 			reportsCorruption: feature.DefaultFeatureGate.Enabled(features.AllowUnsafeMalformedObjectDeletion),
 		}
 		layout := objects.Layout{
 			Prefix:        s.root + s.resourcePrefix,
-			Description:   describe(config.GroupResource, newObject(), keyOf),
+			Description:   describe(s.resource, a.NewObject(), a.KeyOf),
 			Authoritative: true, // overwrite the catalogue's entry: a CRD can be recreated with another kind
-			Codec:         objectCodec{config.Codec, newObject},
+			Codec:         objectCodec{s.codec, a.NewObject},
 		}
-		if config.Transformer != nil {
-			layout.Transformer, layout.Description.Encrypted = transformer{config.Transformer}, changesValues(config.Transformer, layout.Prefix)
+		if t := a.Config.Transformer; t != nil {
+			layout.Transformer, layout.Description.Encrypted = transformer{t}, changesValues(t, layout.Prefix)
 		}
-		if served, ok := config.Codec.(describer); ok {
+		if served, ok := s.codec.(describer); ok {
 			layout.Description, layout.Authoritative = served.description(), false
 		}
-		s.indexNames, layout.Indexes = indexesOf(triggers, indexers)
+		s.indexNames, layout.Indexes = indexesOf(a.Triggers, a.Indexers)
 
 		s.handle, err = s.store.NewHandle(context.Background(), layout)
 		if err != nil {
 			return nil, nil, err
 		}
 		return s, s.handle.Close, nil
-	}
+	})
 }
 
 // describer is the codec of a collection, which knows its resource better than a registry does.

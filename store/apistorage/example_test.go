@@ -8,8 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/apis/example"
 	examplev1 "k8s.io/apiserver/pkg/apis/example/v1"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/server"
-	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"github.com/logbook/logbook/store"
@@ -41,18 +45,23 @@ func ExampleDecorator() {
 	}
 	defer db.Close()
 
-	// A registry makes this call, with its own functions.
+	// A registry takes it in its options, and makes its storage with it.
 	config := storagebackend.Config{Prefix: "/registry", Codec: codecs.LegacyCodec(examplev1.SchemeGroupVersion)}
-	pods, destroy, err := apistorage.Decorator(db)(config.ForResource(example.Resource("pods")), "/pods",
-		nil, newPod, newPodList, storage.DefaultNamespaceScopedAttr, nil, nil)
-	if err != nil {
+	options := generic.RESTOptions{StorageConfig: config.ForResource(pods), ResourcePrefix: "pods", Decorator: apistorage.Decorator(db)}
+	strategy := podStrategy{scheme, names.SimpleNameGenerator}
+	registered := &registry.Store{
+		NewFunc: newPod, NewListFunc: newPodList, TableConvertor: rest.NewDefaultTableConvertor(pods),
+		DefaultQualifiedResource: pods, SingularQualifiedResource: example.Resource("pod"),
+		CreateStrategy: strategy, UpdateStrategy: strategy, DeleteStrategy: strategy,
+	}
+	if err := registered.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options}); err != nil {
 		fmt.Println(err)
 		return
 	}
-	defer destroy()
+	defer registered.Destroy()
 
-	var stored example.Pod
-	err = pods.Create(context.Background(), "/pods/prod/web", &example.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: "web"}}, &stored, 0)
-	fmt.Println(stored.Name, stored.ResourceVersion, err)
-	// Output: web 2 <nil>
+	ctx := request.WithNamespace(context.Background(), "prod")
+	created, err := registered.Create(ctx, &example.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web"}}, nil, &metav1.CreateOptions{})
+	fmt.Println(created.(*example.Pod).ResourceVersion, err)
+	// Output: 2 <nil>
 }

@@ -23,6 +23,7 @@ import (
 	featuretesting "k8s.io/component-base/featuregate/testing"
 
 	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 )
 
 func onNode(node, version string) storage.ListOptions {
@@ -123,7 +124,8 @@ func TestALongSharedListHasEveryItemInOrder(t *testing.T) {
 func TestSharedUnstructuredItemsCanBeGivenAKind(t *testing.T) {
 	newObject := func() runtime.Object { return &unstructured.Unstructured{} }
 	config := (&storagebackend.Config{Codec: unstructured.UnstructuredJSONScheme}).ForResource(pods)
-	s, destroy, err := apistorage.Decorator(openDB(t, ""), apistorage.WithSharedListItems())(config, "/pods", nil, newObject, nil, nil, nil, nil)
+	s, destroy, err := decorator.Call(apistorage.Decorator(openDB(t, ""), apistorage.WithSharedListItems()),
+		decorator.Arguments{Config: config, ResourcePrefix: "/pods", NewObject: newObject})
 	require.NoError(t, err)
 	defer destroy()
 	require.NoError(t, s.Create(t.Context(), "/pods/ns/a", &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Pod"}}, nil, 0))

@@ -27,8 +27,9 @@ type resourceStorage struct {
 
 	resource          schema.GroupResource
 	codec             runtime.Codec
-	root              string // what goes before each key, such as "/registry"
-	resourcePrefix    string // what each key begins with, such as "/pods/"
+	root              string                                               // what goes before each key, such as "/registry"
+	resourcePrefix    string                                               // what each key begins with, such as "/pods/"
+	parseKey          func(key string) (name, namespace string, err error) // may be nil
 	attributes        storage.AttrFunc
 	indexNames        []string // in the order of handle.Indexes
 	shareListItems    bool
@@ -50,16 +51,16 @@ func (s *resourceStorage) Get(ctx context.Context, key string, opts storage.GetO
 	}
 	minRevision, err := parseRevision(opts.ResourceVersion)
 	if err != nil {
-		return invalidVersion(err)
+		return invalidVersionOfGet(err)
 	}
-	r, err := s.store.Records().Get(ctx, fullKey, minRevision)
+	r, head, err := s.store.Records().Get(ctx, fullKey, minRevision)
 	switch {
 	case err != nil:
 		return err
 	case r == nil && opts.IgnoreNotFound:
 		return runtime.SetZeroValue(out)
 	case r == nil:
-		return storage.NewKeyNotFoundError(fullKey, 0)
+		return lookup{key: fullKey, head: head}.notFound()
 	}
 	item, err := s.handle.Read(ctx, r)
 	switch {

@@ -30,6 +30,9 @@ func (s *resourceStorage) Watch(ctx context.Context, key string, opts storage.Li
 	if send := opts.SendInitialEvents; send != nil {
 		query.InitialEvents, query.InitialEventsEnd = *send, *send && allowsBookmarks
 	}
+	if err := s.applyNewWatchOptions(&query, opts); err != nil {
+		return nil, err
+	}
 	if opts.ProgressNotify {
 		query.ProgressRequested = s.progress.Next
 	}

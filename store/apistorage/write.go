@@ -13,8 +13,15 @@ import (
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
-// plan makes the write that should follow current, which is nil if the key is absent.
-type plan func(fullKey string, current *record.Record) (objects.Write, error)
+// lookup is what a key had at some revision.
+type lookup struct {
+	key    string         // with the root
+	record *record.Record // nil if it is absent
+	head   int64
+}
+
+// plan makes the write that should follow.
+type plan func(current lookup) (objects.Write, error)
 
 // writeWithRetry reads a key, plans and commits, retrying on conflict. No lock is
 // held meanwhile, so a plan may call the storage. The caller's suggestion of
@@ -26,11 +33,11 @@ func (s *resourceStorage) writeWithRetry(ctx context.Context, key string, out ru
 	}
 	var planErr error // may be the caller's own, which is returned as it is
 	w, err := s.store.WriteWithRetry(ctx, func(latest *objects.PlanReader) (objects.Write, error) {
-		current, err := latest.Read(fullKey)
+		r, err := latest.Read(fullKey)
 		if err != nil {
 			return objects.Write{}, err
 		}
-		w, err := plan(fullKey, current)
+		w, err := plan(lookup{fullKey, r, latest.Head()})
 		planErr = err
 		return w, err
 	})
@@ -44,14 +51,14 @@ func (s *resourceStorage) writeWithRetry(ctx context.Context, key string, out ru
 }
 
 func (s *resourceStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
-	return s.writeWithRetry(ctx, key, out, func(fullKey string, current *record.Record) (objects.Write, error) {
+	return s.writeWithRetry(ctx, key, out, func(current lookup) (objects.Write, error) {
 		if version, err := versioner.ObjectResourceVersion(obj); err == nil && version != 0 {
 			return objects.Write{}, storage.ErrResourceVersionSetOnCreate
 		}
-		if current != nil {
-			return objects.Write{}, storage.NewKeyExistsError(fullKey, 0)
+		if current.record != nil {
+			return objects.Write{}, storage.NewKeyExistsError(current.key, 0)
 		}
-		return s.put(ctx, fullKey, nil, obj, ttl)
+		return s.put(ctx, current, obj, ttl)
 	})
 }
 
@@ -61,43 +68,43 @@ func (s *resourceStorage) GuaranteedUpdate(
 	ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc, _ runtime.Object,
 ) error {
-	return s.writeWithRetry(ctx, key, out, func(fullKey string, current *record.Record) (w objects.Write, err error) {
+	return s.writeWithRetry(ctx, key, out, func(current lookup) (w objects.Write, err error) {
 		var obj runtime.Object
-		if current == nil && ignoreNotFound {
+		if current.record == nil && ignoreNotFound {
 			obj = s.handle.Codec.Empty()
 		} else {
-			obj, err = s.existing(ctx, fullKey, current)
+			obj, err = s.existing(ctx, current)
 		}
 		if err != nil {
 			return w, err
 		}
-		if err := preconditions.Check(fullKey, obj); err != nil {
+		if err := preconditions.Check(current.key, obj); err != nil {
 			return w, err
 		}
-		updated, ttl, err := tryUpdate(obj, storage.ResponseMeta{ResourceVersion: uint64(current.Revision())})
+		updated, ttl, err := tryUpdate(obj, storage.ResponseMeta{ResourceVersion: uint64(current.record.Revision())})
 		if err != nil {
 			return w, err
 		}
 		if ttl == nil {
-			return s.put(ctx, fullKey, current, updated, 0)
+			return s.put(ctx, current, updated, 0)
 		}
-		return s.put(ctx, fullKey, current, updated, *ttl)
+		return s.put(ctx, current, updated, *ttl)
 	})
 }
 
-func (s *resourceStorage) put(ctx context.Context, fullKey string, current *record.Record, obj runtime.Object, ttlSeconds uint64) (objects.Write, error) {
+func (s *resourceStorage) put(ctx context.Context, current lookup, obj runtime.Object, ttlSeconds uint64) (objects.Write, error) {
 	if err := versioner.PrepareObjectForStorage(obj); err != nil {
 		return objects.Write{}, fmt.Errorf("PrepareObjectForStorage failed: %w", err)
 	}
-	w, err := s.handle.PlanPut(ctx, fullKey, current, obj, time.Duration(min(ttlSeconds, math.MaxUint32))*time.Second)
+	w, err := s.handle.PlanPut(ctx, current.key, current.record, obj, time.Duration(min(ttlSeconds, math.MaxUint32))*time.Second)
 	return w, storageError(err)
 }
 
-func (s *resourceStorage) existing(ctx context.Context, fullKey string, current *record.Record) (runtime.Object, error) {
-	if current == nil {
-		return nil, storage.NewKeyNotFoundError(fullKey, 0)
+func (s *resourceStorage) existing(ctx context.Context, current lookup) (runtime.Object, error) {
+	if current.record == nil {
+		return nil, current.notFound()
 	}
-	obj, err := s.handle.PrivateCopy(ctx, current)
+	obj, err := s.handle.PrivateCopy(ctx, current.record)
 	return obj, storageError(err)
 }
 
@@ -111,33 +118,33 @@ func (s *resourceStorage) Delete(
 	if opts.ExpectTransformOrDecodeError {
 		return s.deleteCorrupt(ctx, key, preconditions, validate)
 	}
-	return s.writeWithRetry(ctx, key, out, func(fullKey string, current *record.Record) (w objects.Write, err error) {
-		obj, err := s.existing(ctx, fullKey, current)
+	return s.writeWithRetry(ctx, key, out, func(current lookup) (w objects.Write, err error) {
+		obj, err := s.existing(ctx, current)
 		if err != nil {
 			return w, err
 		}
-		if err := preconditions.Check(fullKey, obj); err != nil {
+		if err := preconditions.Check(current.key, obj); err != nil {
 			return w, err
 		}
-		return objects.PlanDelete(current, obj.DeepCopyObject()), validate(ctx, obj)
+		return objects.PlanDelete(current.record, obj.DeepCopyObject()), validate(ctx, obj)
 	})
 }
 
 // deleteCorrupt bypasses finalizers, so it deletes only what cannot be read.
 func (s *resourceStorage) deleteCorrupt(ctx context.Context, key string, preconditions *storage.Preconditions, validate storage.ValidateObjectFunc) error {
-	return s.writeWithRetry(ctx, key, nil, func(fullKey string, current *record.Record) (w objects.Write, err error) {
-		if current == nil {
-			return w, storage.NewKeyNotFoundError(fullKey, 0)
+	return s.writeWithRetry(ctx, key, nil, func(current lookup) (w objects.Write, err error) {
+		if current.record == nil {
+			return w, current.notFound()
 		}
-		switch _, err := s.handle.Decode(ctx, current); {
+		switch _, err := s.handle.Decode(ctx, current.record); {
 		case err == nil:
-			return w, storage.NewInvalidObjError(fullKey, "unsafe deletion is not allowed because the object is decodable from storage")
+			return w, storage.NewInvalidObjError(current.key, "unsafe deletion is not allowed because the object is decodable from storage")
 		case !isCorruption(err):
 			return w, storageError(err)
 		}
-		if err := preconditions.Check(fullKey, nil); err != nil { // which none can pass
+		if err := preconditions.Check(current.key, nil); err != nil { // which none can pass
 			return w, err
 		}
-		return objects.PlanDelete(current, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
+		return objects.PlanDelete(current.record, s.handle.Codec.Empty()), validate(ctx, nil) // a dry run refuses here
 	})
 }

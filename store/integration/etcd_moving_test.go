@@ -25,6 +25,7 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/etcd"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 	"github.com/logbook/logbook/store/internal/testing/model"
@@ -34,12 +35,11 @@ import (
 )
 
 // encryptedPods is a storage whose values are bound to their keys.
-func encryptedPods(t *testing.T, decorator generic.StorageDecorator, servers ...string) storage.Interface {
+func encryptedPods(t *testing.T, decorate generic.StorageDecorator, servers ...string) storage.Interface {
 	config := storagebackend.NewDefaultConfig("/registry", upstream.PodCodec)
 	config.Transport.ServerList, config.CompactionInterval = servers, 0
 	config.Transformer = must(aestransformer.NewGCMTransformer(must(aes.NewCipher(make([]byte, 32)))))
-	s, destroy, err := decorator(config.ForResource(upstream.Pods), "/pods", nil,
-		(&example.Pod{}).DeepCopyObject, (&example.PodList{}).DeepCopyObject, storage.DefaultNamespaceScopedAttr, nil, nil)
+	s, destroy, err := decorator.Call(decorate, upstream.PodArguments(config.ForResource(upstream.Pods)))
 	require.NoError(t, err)
 	t.Cleanup(destroy)
 	return s

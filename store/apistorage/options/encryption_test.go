@@ -21,6 +21,7 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/logbook/logbook/store"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
@@ -76,7 +77,7 @@ func (v *vault) openPods() {
 	rest, err := v.config.RESTOptionsGetter.GetRESTOptions(pods, newPod())
 	require.NoError(v.t, err)
 	var destroy func()
-	v.pods, destroy, err = rest.Decorator(rest.StorageConfig, "/pods", nil, newPod, newPodList, storage.DefaultNamespaceScopedAttr, nil, nil)
+	v.pods, destroy, err = decorator.Call(rest.Decorator, upstream.PodArguments(rest.StorageConfig))
 	require.NoError(v.t, err)
 	v.t.Cleanup(destroy)
 }

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 )
 
 // servedResources is a RESTOptionsGetter that notes which resources the server reads through
@@ -26,18 +26,15 @@ type servedResources struct {
 func (s *servedResources) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
 	options, err := s.RESTOptionsGetter.GetRESTOptions(resource, example)
 	decorate := options.Decorator
-	options.Decorator = func(
-		config *storagebackend.ConfigForResource, resourcePrefix string, keyOf func(runtime.Object) (string, error),
-		newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
-	) (storage.Interface, factory.DestroyFunc, error) {
-		made, destroy, err := decorate(config, resourcePrefix, keyOf, newObject, newList, attributes, triggers, indexers)
-		if err == nil && config.Transformer != nil {
+	options.Decorator = decorator.New(func(a decorator.Arguments) (storage.Interface, factory.DestroyFunc, error) {
+		made, destroy, err := decorator.Call(decorate, a)
+		if err == nil && a.Config.Transformer != nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.byPrefix[path.Join("/", config.Prefix, resourcePrefix)+"/"] = resource
+			s.byPrefix[path.Join("/", a.Config.Prefix, a.ResourcePrefix)+"/"] = resource
 		}
 		return made, destroy, err
-	}
+	})
 	return options, err
 }
 

@@ -77,7 +77,7 @@ func begin(ctx context.Context, e *mvcc.Engine, txn mvcc.Txn) chan outcome {
 
 func revOf(t *testing.T, e *mvcc.Engine, key string) int64 {
 	t.Helper()
-	r, err := e.Get(t.Context(), key, 0)
+	r, _, err := e.Get(t.Context(), key, 0)
 	require.NoError(t, err)
 	return r.Revision()
 }

@@ -15,24 +15,29 @@ import (
 // chunkKeys is how many keys a long read visits before it lets writers in.
 const chunkKeys = 512
 
-// Get returns the live record of key, or nil. The head must have reached minRev.
-func (e *Engine) Get(ctx context.Context, key string, minRev int64) (*record.Record, error) {
+// Get returns the record that key has at the head, or nil. The head must have reached minRev.
+func (e *Engine) Get(ctx context.Context, key string, minRev int64) (_ *record.Record, head int64, _ error) {
 	if err := e.CatchUp(ctx); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	if minRev > e.state.Head {
-		return nil, errs.TooNew(minRev, e.state.Head)
+	r, head := e.PeekWithHead(key)
+	if minRev > head {
+		return nil, 0, errs.TooNew(minRev, head)
 	}
-	return e.index.Chain(key).Live(), nil
+	return r, head, nil
 }
 
 // Peek is Get for a writer. It does not catch up, as the commit checks the revision.
 func (e *Engine) Peek(key string) *record.Record {
+	r, _ := e.PeekWithHead(key)
+	return r
+}
+
+// PeekWithHead also returns the revision at which it has looked.
+func (e *Engine) PeekWithHead(key string) (_ *record.Record, head int64) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return e.index.Chain(key).Live()
+	return e.index.Chain(key).Live(), e.state.Head
 }
 
 // VisitReplacedSince calls visit, with the engine's lock held, with the key of each update and

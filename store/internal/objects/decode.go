@@ -65,7 +65,7 @@ func (h *Handle) load(ctx context.Context, r *record.Record, purpose decodecache
 			return h.Decode(ctx, r)
 		}
 		// It was decoded from the plaintext. A key that cannot decrypt must show now, and not after a restart.
-		if _, _, err := h.plaintext(ctx, r); err != nil {
+		if _, _, err := h.Plaintext(ctx, r); err != nil {
 			return nil, err
 		}
 		return readBack, setVersion(readBack, r.Rev)
@@ -120,7 +120,7 @@ func (h *Handle) cached(r *record.Record) runtime.Object {
 
 // Decode is PrivateCopy without the cache, for a caller who must know whether the bytes can be read now.
 func (h *Handle) Decode(ctx context.Context, r *record.Record) (runtime.Object, error) {
-	plain, _, err := h.plaintext(ctx, r)
+	plain, _, err := h.Plaintext(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +134,8 @@ func (h *Handle) Decode(ctx context.Context, r *record.Record) (runtime.Object, 
 	return obj, nil
 }
 
-// plaintext undoes the transformer, if there is one.
-func (h *Handle) plaintext(ctx context.Context, r *record.Record) (plain []byte, mustRewrite bool, err error) {
+// Plaintext undoes the transformer, if there is one. The result is not to be altered.
+func (h *Handle) Plaintext(ctx context.Context, r *record.Record) (plain []byte, mustRewrite bool, err error) {
 	if h.Transformer == nil {
 		return r.Value, false, nil
 	}

@@ -17,8 +17,13 @@ type PlanReader struct {
 	engine    *mvcc.Engine
 	contender contender // queues this writer behind others, if many want its key
 	// What the plan read last, and so what its result depends on.
-	key string
-	rev int64
+	key       string
+	rev, head int64
+}
+
+// Head returns the revision at which the last record was read.
+func (p *PlanReader) Head() int64 {
+	return p.head
 }
 
 // Context returns the context of the write.
@@ -31,8 +36,8 @@ func (p *PlanReader) Read(key string) (*record.Record, error) {
 	if _, err := p.contender.awaitTurnIfContended(p.ctx, key); err != nil {
 		return nil, err
 	}
-	r := p.engine.Peek(key)
-	p.key, p.rev = key, r.Revision()
+	r, head := p.engine.PeekWithHead(key)
+	p.key, p.rev, p.head = key, r.Revision(), head
 	return r, nil
 }
 

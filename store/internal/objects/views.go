@@ -43,7 +43,7 @@ type Records interface {
 	Head(context.Context) (int64, error)
 	NotePoll()
 
-	Get(ctx context.Context, key string, minRev int64) (*record.Record, error)
+	Get(ctx context.Context, key string, minRev int64) (_ *record.Record, head int64, _ error)
 	Peek(key string) *record.Record
 	GetAt(ctx context.Context, rev int64, keys ...string) iter.Seq2[*record.Record, error]
 	Scan(ctx context.Context, scope mvcc.Scope, start string, rev int64, want int) iter.Seq2[*record.Record, error]

@@ -33,6 +33,8 @@ type WatchQuery struct {
 	Wrap func(runtime.Object) runtime.Object
 	// WrapInitial, if set, is given the shared object of each initial event. The watcher is sent the result.
 	WrapInitial func(runtime.Object, Encodings) runtime.Object
+	// Tombstone, if set, makes the object of each deletion from its key, in place of what was stored.
+	Tombstone func(key string) (runtime.Object, error)
 }
 
 // errEnded says that a watch was stopped or timed out, which is no failure.
@@ -221,6 +223,9 @@ func (w *watcher) sendChanges(ctx context.Context) error {
 }
 
 func (w *watcher) sendChange(ctx context.Context, c mvcc.Change) error {
+	if c.Deleted && w.query.Tombstone != nil {
+		return w.sendTombstone(ctx, c)
+	}
 	var shared runtime.Object
 	eventType, err := w.handle.eventType(ctx, c, &w.query.Selection) // empty if the selector hides the change
 	if eventType != "" {
@@ -233,6 +238,17 @@ func (w *watcher) sendChange(ctx context.Context, c mvcc.Change) error {
 		return err
 	}
 	return w.send(ctx, watch.Event{Type: eventType, Object: shared.DeepCopyObject()})
+}
+
+func (w *watcher) sendTombstone(ctx context.Context, c mvcc.Change) error {
+	obj, err := w.query.Tombstone(c.Key)
+	if err == nil {
+		err = setVersion(obj, c.Rev)
+	}
+	if err != nil {
+		return err
+	}
+	return w.send(ctx, watch.Event{Type: watch.Deleted, Object: obj})
 }
 
 // corruptDeletion has kube-apiserver's words, which its tests look for.

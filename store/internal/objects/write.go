@@ -45,7 +45,7 @@ func (h *Handle) PlanPut(ctx context.Context, key string, current *record.Record
 	}
 	op := mvcc.Op{Action: mvcc.Check, Key: key, Expect: current.Revision()}
 	if current != nil {
-		before, mustRewrite, err := h.plaintext(ctx, current)
+		before, mustRewrite, err := h.Plaintext(ctx, current)
 		if err != nil {
 			return Write{}, err
 		}

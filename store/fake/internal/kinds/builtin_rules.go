@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/endpoints/handlers"
 	"k8s.io/client-go/applyconfigurations"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/logbook/logbook/store/internal/base/invariant"
 )
@@ -59,7 +58,7 @@ func builtinRules(k *Kind, t traits) (*Rules, error) {
 		e := Endpoint{Strategy: strategy}
 		var err error
 		if bodyKind := (schema.GroupVersionKind{Group: sub.Group, Version: sub.Version, Kind: sub.Kind}); bodyKind == kind && k.IsStored() {
-			e.Scope, err = k.typedScope(sub.Name, kind, schemas(), selectable, strategy.GetResetFields())
+			e.Scope, err = k.typedScope(sub.Name, kind, schemas(), selectable, strategy.ignoredFields())
 		} else {
 			e.Scope, err = k.unstoredScope(sub.Name, bodyKind)
 		}
@@ -99,14 +98,14 @@ func (group anyVersionOf) AcceptsGroupVersion(version schema.GroupVersion) bool 
 }
 
 func (k *Kind) typedScope(
-	subresource string, bodyKind schema.GroupVersionKind, schemas managedfields.TypeConverter, selectable fields.Set, reset map[fieldpath.APIVersion]*fieldpath.Set,
+	subresource string, bodyKind schema.GroupVersionKind, schemas managedfields.TypeConverter, selectable fields.Set, ignored ignoredFields,
 ) (_ *handlers.RequestScope, err error) {
 	scope := k.newScope(subresource, bodyKind)
 	scope.Serializer, scope.Creater, scope.Defaulter, scope.Typer = Codecs(), Scheme(), Scheme(), Scheme()
 	scope.Convertor = convertor{Scheme(), selectable}
 	scope.UnsafeConvertor = runtime.UnsafeObjectConvertor(Scheme())
 	scope.FieldManager, err = managedfields.NewDefaultFieldManager(
-		schemas, scope.UnsafeConvertor, Scheme(), Scheme(), bodyKind, bodyKind.GroupVersion(), subresource, fieldpath.NewExcludeFilterSetMap(reset))
+		schemas, scope.UnsafeConvertor, Scheme(), Scheme(), bodyKind, bodyKind.GroupVersion(), subresource, filtersFor(managedfields.NewDefaultFieldManager, ignored))
 	return scope, err
 }
 

@@ -19,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/endpoints/handlers"
 	"k8s.io/kube-openapi/pkg/validation/spec"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // compiledCRD is what the versions of a CRD share.
@@ -146,21 +145,20 @@ func (c *compiledCRD) scope(k *Kind, subresource string) (_ *handlers.RequestSco
 	scope.Serializer, scope.StandardSerializers = customSerializer{c.schemas}, textFormats()
 	scope.Creater, scope.Typer = unstructuredscheme.NewUnstructuredCreator(), unstructuredscheme.NewUnstructuredObjectTyper()
 	scope.Convertor, scope.UnsafeConvertor, scope.Defaulter = c.safe, c.unsafe, c.schemas
-	scope.FieldManager, err = managedfields.NewDefaultCRDFieldManager(
-		c.types, c.safe, c.schemas, scope.Creater, kind, kind.GroupVersion(), subresource, fieldpath.NewExcludeFilterSetMap(c.ignoredFields(subresource)))
+	filters := filtersFor(managedfields.NewDefaultCRDFieldManager, c.ignoredFields(subresource))
+	scope.FieldManager, err = managedfields.NewDefaultCRDFieldManager(c.types, c.safe, c.schemas, scope.Creater, kind, kind.GroupVersion(), subresource, filters)
 	return scope, err
 }
 
-// ignoredFields returns what a write through a subresource cannot come to own.
-func (c *compiledCRD) ignoredFields(subresource string) map[fieldpath.APIVersion]*fieldpath.Set {
-	ignored := fieldpath.NewSet(fieldpath.MakePathOrDie("status"))
+func (c *compiledCRD) ignoredFields(subresource string) ignoredFields {
+	ignored := []string{"status"}
 	if subresource == "status" {
-		ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("spec"))
+		ignored = []string{"metadata", "spec"}
 	}
-	byVersion := map[fieldpath.APIVersion]*fieldpath.Set{}
+	byVersion := ignoredFields{}
 	for _, v := range c.crd.Spec.Versions {
 		if v.Subresources != nil && v.Subresources.Status != nil {
-			byVersion[fieldpath.APIVersion(c.kind(v.Name).GroupVersion().String())] = ignored
+			byVersion[c.kind(v.Name).GroupVersion().String()] = ignored
 		}
 	}
 	return byVersion

@@ -94,7 +94,6 @@ type Endpoint struct {
 type Strategy interface {
 	rest.RESTCreateStrategy
 	rest.RESTUpdateStrategy
-	rest.ResetFieldsStrategy
 }
 
 // MaxBodyBytes is kube-apiserver's limit on the body of a request.

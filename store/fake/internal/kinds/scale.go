@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 var scaleKind = autoscalingv1.SchemeGroupVersion.WithKind("Scale")
@@ -31,11 +30,12 @@ type Scale struct {
 }
 
 func builtinScale(parent schema.GroupVersion, kind schema.GroupVersionKind) *Scale {
-	return &Scale{
-		kind: kind, parent: parent, unsetReplicas: 1,
+	s := &Scale{
+		kind: kind, parent: parent, unsetReplicas: 1, specByVersion: managedfields.ResourcePathMappings{},
 		spec: []string{"spec", "replicas"}, status: []string{"status", "replicas"}, selector: []string{"spec", "selector"},
-		specByVersion: managedfields.ResourcePathMappings{parent.String(): fieldpath.MakePathOrDie("spec", "replicas")},
 	}
+	addPath(s.specByVersion, parent.String(), s.spec)
+	return s
 }
 
 func customScale(spec *crdv1.CustomResourceDefinitionSpec, parent schema.GroupVersion, paths *crdv1.CustomResourceSubresourceScale) *Scale {
@@ -45,13 +45,11 @@ func customScale(spec *crdv1.CustomResourceDefinitionSpec, parent schema.GroupVe
 		spec: split(paths.SpecReplicasPath), status: split(paths.StatusReplicasPath), selector: split(ptr.Deref(paths.LabelSelectorPath, "")),
 	}
 	for _, version := range spec.Versions {
-		var path fieldpath.Path
+		var path []string
 		if version.Subresources != nil && version.Subresources.Scale != nil {
-			for _, name := range split(version.Subresources.Scale.SpecReplicasPath) {
-				path = append(path, fieldpath.FieldNameElement(name))
-			}
+			path = split(version.Subresources.Scale.SpecReplicasPath)
 		}
-		s.specByVersion[spec.Group+"/"+version.Name] = path
+		addPath(s.specByVersion, spec.Group+"/"+version.Name, path)
 	}
 	return s
 }

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // strategy serves every built-in kind. Their real ones are in k8s.io/kubernetes,
@@ -38,7 +37,7 @@ func (s strategy) writesStatus() bool {
 	return s.subresource == "status" || s.subresource == "approval"
 }
 
-func (s strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
+func (s strategy) ignoredFields() ignoredFields {
 	if !s.hasStatus {
 		return nil
 	}
@@ -46,8 +45,7 @@ func (s strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	if s.writesStatus() {
 		ignored = "spec"
 	}
-	version := fieldpath.APIVersion(s.kind.GroupVersionKind().GroupVersion().String())
-	return map[fieldpath.APIVersion]*fieldpath.Set{version: fieldpath.NewSet(fieldpath.MakePathOrDie(ignored))}
+	return ignoredFields{s.kind.GroupVersionKind().GroupVersion().String(): {ignored}}
 }
 
 func (s strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {

@@ -43,11 +43,22 @@ func newHookedStorage(t *testing.T, db *store.DB) *hookedStorage {
 	return s
 }
 
+// WithCompaction returns a storage on db, and the suite's hook that compacts it.
+func WithCompaction(t *testing.T, db *store.DB) (storage.Interface, storagetesting.Compaction) {
+	s := newHookedStorage(t, db)
+	return s, s.compact
+}
+
 // useTransformer goes on with a new storage on the same data, as a server restarted with
 // another transformer would.
 func (s *hookedStorage) useTransformer(transformer value.Transformer) (revert func()) {
 	s.Interface, _ = NewStorage(s.t, s.db, s.codec, transformer)
 	return func() { s.useTransformer(s.transformer) }
+}
+
+// UnderlyingStorage would be the one behind a cacher.
+func (s *hookedStorage) UnderlyingStorage() storage.Interface {
+	return s.Interface
 }
 
 func (s *hookedStorage) UpdatePrefixTransformer(modify storagetesting.PrefixTransformerModifier) func() {
@@ -89,7 +100,7 @@ func (c *failingCodec) Decode(data []byte, defaults *schema.GroupVersionKind, in
 // StoredBytes returns the value at key, as the log has it.
 func StoredBytes(t *testing.T, db *store.DB, key string) []byte {
 	t.Helper()
-	r, err := storetest.Inside(db).Records().Get(t.Context(), key, 0)
+	r, _, err := storetest.Inside(db).Records().Get(t.Context(), key, 0)
 	require.NoError(t, err)
 	require.NotNil(t, r, key)
 	return r.Value

@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"path"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,6 +21,7 @@ import (
 
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
+	"github.com/logbook/logbook/store/internal/kube/decorator"
 )
 
 // The example Pods that upstream's tests store.
@@ -40,12 +43,25 @@ func newScheme() *runtime.Scheme {
 func newPod() runtime.Object     { return &example.Pod{} }
 func newPodList() runtime.Object { return &example.PodList{} }
 
-// NewStorage returns a storage of Pods at "/pods/", indexed by node, and its destroy function.
+// PodArguments are those for a storage of Pods at "/pods/", indexed by node.
+func PodArguments(config *storagebackend.ConfigForResource) decorator.Arguments {
+	nodeOf := func(obj any) ([]string, error) { return []string{obj.(*example.Pod).Spec.NodeName}, nil }
+	return decorator.Arguments{
+		Config: config, ResourcePrefix: "/pods", ParseKey: parsePodKey, NewObject: newPod, NewList: newPodList,
+		Attributes: storage.DefaultNamespaceScopedAttr, Indexers: &cache.Indexers{storage.FieldIndex("spec.nodeName"): nodeOf},
+	}
+}
+
+func parsePodKey(key string) (name, namespace string, _ error) {
+	namespace, name = path.Split(strings.TrimPrefix(key, "/pods/"))
+	return name, strings.TrimSuffix(namespace, "/"), nil
+}
+
+// NewStorage returns a storage made with [PodArguments], and its destroy function.
 func NewStorage(t testing.TB, db *store.DB, codec runtime.Codec, transformer value.Transformer, options ...apistorage.Option) (storage.Interface, func()) {
 	t.Helper()
 	config := storagebackend.Config{Codec: codec, Transformer: transformer}
-	indexers := cache.Indexers{storage.FieldIndex("spec.nodeName"): func(obj any) ([]string, error) { return []string{obj.(*example.Pod).Spec.NodeName}, nil }}
-	s, destroy, err := apistorage.Decorator(db, options...)(config.ForResource(Pods), "/pods", nil, newPod, newPodList, storage.DefaultNamespaceScopedAttr, nil, &indexers)
+	s, destroy, err := decorator.Call(apistorage.Decorator(db, options...), PodArguments(config.ForResource(Pods)))
 	require.NoError(t, err)
 	return s, destroy
 }

@@ -23,10 +23,16 @@ func withoutHooks(test func(context.Context, *testing.T, storage.Interface)) ups
 	return func(ctx context.Context, t *testing.T, s *hookedStorage) { test(ctx, t, s) }
 }
 
-var upstreamTests = map[string]upstreamTest{
+// upstreamTests returns the tests of the version of k8s.io/apiserver that is linked, by name.
+func upstreamTests() map[string]upstreamTest {
+	all := maps.Clone(commonTests)
+	maps.Copy(all, testsOfThisVersion)
+	return all
+}
+
+var commonTests = map[string]upstreamTest{
 	"RunTestCreateWithTTL":                                    withoutHooks(suite.RunTestCreateWithTTL),
 	"RunTestCreateWithKeyExist":                               withoutHooks(suite.RunTestCreateWithKeyExist),
-	"RunTestGet":                                              withoutHooks(suite.RunTestGet),
 	"RunTestUnconditionalDelete":                              withoutHooks(suite.RunTestUnconditionalDelete),
 	"RunTestConditionalDelete":                                withoutHooks(suite.RunTestConditionalDelete),
 	"RunTestDeleteWithSuggestion":                             withoutHooks(suite.RunTestDeleteWithSuggestion),
@@ -50,7 +56,6 @@ var upstreamTests = map[string]upstreamTest{
 	"RunTestDelayedWatchDelivery":                             withoutHooks(suite.RunTestDelayedWatchDelivery),
 	"RunTestWatchContextCancel":                               withoutHooks(suite.RunTestWatchContextCancel),
 	"RunTestWatcherTimeout":                                   withoutHooks(suite.RunTestWatcherTimeout),
-	"RunTestWatchDeleteEventObjectHaveLatestRV":               withoutHooks(suite.RunTestWatchDeleteEventObjectHaveLatestRV),
 	"RunTestWatchInitializationSignal":                        withoutHooks(suite.RunTestWatchInitializationSignal),
 	"RunTestClusterScopedWatch":                               withoutHooks(suite.RunTestClusterScopedWatch),
 	"RunTestNamespaceScopedWatch":                             withoutHooks(suite.RunTestNamespaceScopedWatch),
@@ -142,7 +147,7 @@ var withoutUnsafeDeletion = []string{"RunTestTransformationFailure", "RunTestGet
 
 // Run runs each test on a new, empty DB from open, which also arranges to close it.
 func Run(t *testing.T, open func(*testing.T, ...store.Option) *store.DB) {
-	for _, name := range slices.Sorted(maps.Keys(upstreamTests)) {
+	for _, name := range slices.Sorted(maps.Keys(upstreamTests())) {
 		t.Run(name, func(t *testing.T) {
 			if slices.Contains(withoutUnsafeDeletion, name) {
 				featuretesting.SetFeatureGateDuringTest(t, feature.DefaultFeatureGate, features.AllowUnsafeMalformedObjectDeletion, false)
@@ -151,7 +156,7 @@ func Run(t *testing.T, open func(*testing.T, ...store.Option) *store.DB) {
 			if name == "RunOptionalTestProgressNotify" { // which waits 30 s for an unprompted bookmark
 				options = append(options, store.WithBookmarkInterval(100*time.Millisecond))
 			}
-			upstreamTests[name](t.Context(), t, newHookedStorage(t, open(t, options...)))
+			upstreamTests()[name](t.Context(), t, newHookedStorage(t, open(t, options...)))
 		})
 	}
 }

@@ -44,13 +44,13 @@ func TestEveryUpstreamTestIsCalled(t *testing.T) {
 		}
 		return nil
 	})
-	called := runFunctions(t, []string{"suite.go"}, func(node ast.Node) *ast.Ident {
+	called := runFunctions(t, []string{"suite.go", fileOfThisVersion}, func(node ast.Node) *ast.Ident {
 		if selector, ok := node.(*ast.SelectorExpr); ok && types.ExprString(selector.X) == "suite" {
 			return selector.Sel
 		}
 		return nil
 	})
-	assert.Len(t, declared, 60)
+	assert.Len(t, declared, testsInThisVersion)
 	assert.ElementsMatch(t, declared, called)
-	assert.ElementsMatch(t, declared, slices.Collect(maps.Keys(upstreamTests)))
+	assert.ElementsMatch(t, declared, slices.Collect(maps.Keys(upstreamTests())))
 }

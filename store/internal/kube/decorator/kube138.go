@@ -1,0 +1,27 @@
+//go:build kube138
+
+package decorator
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/client-go/tools/cache"
+)
+
+// New returns the decorator that calls f.
+func New(f Func) generic.StorageDecorator {
+	return func(
+		config *storagebackend.ConfigForResource, resourcePrefix string, keyOf generic.CacheKeyFunc, parseKey storage.ReverseKeyFunc,
+		newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
+	) (storage.Interface, factory.DestroyFunc, error) {
+		return f(Arguments{config, resourcePrefix, keyOf, parseKey, newObject, newList, attributes, triggers, indexers})
+	}
+}
+
+// Call calls a decorator.
+func Call(decorator generic.StorageDecorator, a Arguments) (storage.Interface, factory.DestroyFunc, error) {
+	return decorator(a.Config, a.ResourcePrefix, a.KeyOf, a.ParseKey, a.NewObject, a.NewList, a.Attributes, a.Triggers, a.Indexers)
+}
