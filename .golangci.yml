@@ -131,6 +131,7 @@ linters:
             - github.com/logbook/logbook/store/internal/objects
             - github.com/logbook/logbook/store/internal/kube/selectors
             - github.com/logbook/logbook/store/internal/kube/patchcopy
+            - github.com/logbook/logbook/store/internal/kube/etcdkeys
             - gopkg.in/evanphx/json-patch.v4 # apimachinery depends on these two itself
             - sigs.k8s.io/json
         addon:

@@ -77,7 +77,7 @@ func bookingResource() store.Resource[*Booking] {
 		if b.Labels["tentative"] == "true" {
 			return 15 * time.Minute
 		}
-		return 0 // the collection's TTL, which here is none
+		return 0 // it stays
 	}
 	return resource
 }
@@ -157,7 +157,7 @@ func Example_follow() {
 	defer w.Stop()
 	event := <-w.ResultChan()
 
-	source := bookings.ListWatch("hq").WithSelectors("", "room=blue")
+	source := bookings.ListWatch("hq").WithFieldSelector("room=blue")
 	informer := cache.NewSharedIndexInformer(source, &Booking{}, 0, nil)
 	go informer.RunWithContext(ctx)
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)

@@ -93,7 +93,11 @@ func newCollection[T codec.Object](db *DB, resource Resource[T]) (*Collection[T]
 	if err != nil || c.versions == nil {
 		return c, err
 	}
-	return c, c.checkStoredVersions(context.Background())
+	if err := c.checkStoredVersions(context.Background()); err != nil {
+		c.handle.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // decodingOf lets the collections of one type and kind share their decoded objects,

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,7 +24,7 @@ import (
 //
 // What a consumer has not handled is kept beyond [WithRetention], even while it does not run: remove one
 // that you no longer want with [Collection.DeleteConsumer]. The limits on size, [DB.Compact] and [Restore]
-// do not wait for it. If they drop a change that it needs, Consume fails with a 410 until it is deleted.
+// do not wait for it. If they pass it while it has a change to handle, Consume fails with a 410 until it is deleted.
 func (c *Collection[T]) Consume(ctx context.Context, name string, handle func(tx *Tx, change Change[T]) error) error {
 	if err := checkConsumerName(name); err != nil {
 		return err
@@ -38,7 +39,7 @@ func (c *Collection[T]) Consume(ctx context.Context, name string, handle func(tx
 		}
 		return handle(newTx(tx), change)
 	})
-	if ctx.Err() != nil {
+	if ended := ctx.Err(); ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Canceled)) {
 		return nil
 	}
 	return cmp.Or(c.store.Tasks().CheckOpen(ctx), err)

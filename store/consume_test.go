@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -106,6 +108,46 @@ func TestAConsumerOfAQuietCollectionKeepsNoHistoryAndMissesNone(t *testing.T) {
 		f.compact(must(widgets.Update(ctx, newWidget("w", 3))).ResourceVersion)
 		f.create("a")
 		assert.Equal(t, []string{"ADDED a"}, must(f.consumeAll()))
+	})
+}
+
+func TestCompactionsDoNotStopAConsumerInItsFirstScan(t *testing.T) {
+	f := onDisk(t)
+	widgets, names := newCollection(t, f.db, widgetResource), numbered(600) // more than one chunk of a scan
+	f.create(names...)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var compactions sync.WaitGroup
+	require.NoError(t, f.events.Consume(ctx, "c", func(tx *store.Tx, change store.Change[*corev1.Event]) error {
+		i := slices.Index(names, change.Object.Name)
+		if i%100 == 50 {
+			names[i] = "" // only once, though this runs again
+			compactions.Go(func() { f.compact(f.db.Stats().Version.String()) })
+		}
+		if i == len(names)-1 {
+			stop()
+		}
+		_, err := widgets.In(tx).Create(newWidget(change.Object.Name, 1))
+		return err
+	}))
+	compactions.Wait()
+	assert.Len(t, must(widgets.List(t.Context(), "", options{})).Items, len(names)-1)
+}
+
+func TestASlowConsumerGetsThroughItsFirstScanInABusyDatabase(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, runs := inMemory(t), 0
+		widgets := newCollection(t, f.db, widgetResource)
+		f.create("a", "b")
+		ctx, stop := context.WithTimeout(t.Context(), time.Hour)
+		defer stop()
+		require.NoError(t, f.events.Consume(ctx, "c", func(*store.Tx, store.Change[*corev1.Event]) error {
+			runs++
+			must(widgets.Create(t.Context(), newWidget(fmt.Sprint("w", runs), 1)))
+			time.Sleep(10 * time.Minute)
+			return nil
+		}))
+		assert.Equal(t, 2, runs)
 	})
 }
 

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/logbook/logbook/codec"
+	"github.com/logbook/logbook/store/internal/kube/etcdkeys"
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
@@ -114,7 +116,8 @@ func (v *versions[T]) decode(data []byte) (obj T, convert func() (T, error), err
 // catalogue says that they may be of another version, and then notes there what it has found.
 func (c *Collection[T]) checkStoredVersions(ctx context.Context) error {
 	known := c.handle.Catalogued()
-	if known.Version == "" || known.Version == c.versions.kind.Version && !known.Mixed || known.Encrypted || c.store.Tasks().ReadOnly() {
+	isUniform := !known.Mixed && known.Group == c.versions.kind.Group && known.Version == c.versions.kind.Version
+	if isUniform || known.Version == "" || known.Encrypted || c.store.Tasks().ReadOnly() {
 		return nil
 	}
 	mixed := false
@@ -122,11 +125,14 @@ func (c *Collection[T]) checkStoredVersions(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		_, convert, err := c.versions.decode(r.Value)
-		if err != nil {
-			return fmt.Errorf("%q cannot be read as %s: %w; open it as the version that is stored, or set Resource.Conversions", r.Key, c.resource.APIVersion, err)
+		stored := etcdkeys.Header(r.Value).APIVersion
+		if stored == "" || stored == c.resource.APIVersion { // a damaged object fails only those who read it
+			continue
 		}
-		mixed = mixed || convert != nil
+		if !slices.ContainsFunc(c.resource.Conversions, func(c Conversion[T]) bool { return c.apiVersion == stored }) {
+			return fmt.Errorf("%q cannot be read as %s, as it is stored as %.256q: open it as that, or set Resource.Conversions", r.Key, c.resource.APIVersion, stored)
+		}
+		mixed = true
 	}
 	return c.handle.NoteStoredVersion(ctx, mixed)
 }

@@ -94,6 +94,10 @@ func TestARewriteGoesPastWhatCannotBeConverted(t *testing.T) {
 	assert.ErrorContains(t, err, "widgets/a")
 	_, err = store.NewCollection(f.db, widgetV2Resource())
 	assert.Error(t, err, "a is still of the old version")
+
+	widgets := newCollection(t, f.db, widgetV2Resource(fromV1))
+	assert.Equal(t, 1, must(widgets.DeleteCollection(t.Context(), "", options{FieldSelector: "metadata.name=a"})))
+	assert.Len(t, must(widgets.List(t.Context(), "", options{})).Items, 1)
 }
 
 func TestMistakesInConversionsAreNamed(t *testing.T) {

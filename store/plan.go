@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,7 +162,7 @@ func (c *Collection[T]) ttlOf(obj T) time.Duration {
 	if ttl < 0 {
 		return time.Nanosecond
 	}
-	return cmp.Or(ttl, c.resource.TTL)
+	return ttl
 }
 
 func (c *Collection[T]) admit(ctx context.Context, key string, current *record.Record, obj T) (T, error) {

@@ -45,8 +45,8 @@ type Resource[T codec.Object] struct {
 	Admit func(obj, old T) (T, error)
 	// TTL, if positive, deletes an object that long after its last change.
 	TTL time.Duration
-	// TTLFunc, if set, gives the TTL of each object as it is stored. For 0 it
-	// has the collection's, and for less it expires at once. It must not alter the object.
+	// TTLFunc, in place of TTL, gives that of each object as it is stored. For 0 the object
+	// stays, and for less it expires at once. It must not alter the object.
 	TTLFunc func(T) time.Duration
 
 	// Fields are what a field selector can name, beyond metadata.name and
@@ -101,6 +101,9 @@ func (r *Resource[T]) complete() (schema.GroupVersion, error) {
 	}
 	if r.KeyPrefix != "" && r.KeyPrefix != path.Clean("/"+r.KeyPrefix)+"/" {
 		return version, fmt.Errorf("KeyPrefix is %q, and must be a clean path with a slash at each end", r.KeyPrefix)
+	}
+	if r.TTL != 0 && r.TTLFunc != nil {
+		return version, errors.New("it has both a TTL and a TTLFunc: let the function return the usual TTL too")
 	}
 	if _, filledIn := r.Codec.(*versions[T]); filledIn { // r is from Collection.Resource
 		r.Codec = nil

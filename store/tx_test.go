@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -200,8 +201,51 @@ func TestAFunctionThatConflictsWithItselfIsStoppedEarly(t *testing.T) {
 			err := mistake(f)
 			assert.Equal(t, 400, codeOf(t, err))
 			assert.ErrorContains(t, err, `conflicts with itself: it depends on "/registry/events/ns/a"`)
-			assert.EqualValues(t, 4, f.get("a").Count)
+			assert.EqualValues(t, 5, f.get("a").Count)
 		})
+	}
+}
+
+func TestOnePlainWriteAfterManyRivalsIsNoSelfConflict(t *testing.T) {
+	f, runs := inMemory(t), 0
+	f.create("a")
+	_, err := f.events.Modify(t.Context(), "ns", "a", func(e *corev1.Event) error {
+		runs++
+		var rival sync.WaitGroup
+		if runs <= 4 {
+			rival.Go(func() { f.update("a") })
+		} else if runs == 5 {
+			f.update("a")
+		}
+		rival.Wait()
+		e.Reason = "done"
+		return nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, 6, runs)
+}
+
+func TestATransactionThatListsCommitsBesideSteadyExpiry(t *testing.T) {
+	resource := eventResource()
+	resource.TTL = 5 * time.Millisecond
+	f := (&fixture{t: t, dir: t.TempDir(), resource: resource}).open()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	for writer := range 32 {
+		writers.Go(func() {
+			for i := 0; ctx.Err() == nil; i++ {
+				_, _ = f.events.Create(ctx, newEvent("ns", fmt.Sprint(writer, "-", i)))
+			}
+		})
+	}
+	for i := range 100 {
+		require.NoError(t, f.db.Transact(ctx, func(tx *store.Tx) error {
+			must(f.events.In(tx).List("ns", options{FieldSelector: "reason=x"}))
+			_, err := f.events.In(tx).Create(newEvent("ns", fmt.Sprint("written-", i)))
+			return err
+		}))
 	}
 }
 

@@ -53,9 +53,15 @@ func (c *Collection[T]) ListWatch(namespace string) ListWatch[T] {
 	return ListWatch[T]{collection: c, namespace: namespace}
 }
 
-// WithSelectors returns lw for only the objects that also match both selectors, of which either may be empty.
-func (lw ListWatch[T]) WithSelectors(labelSelector, fieldSelector string) ListWatch[T] {
-	lw.labelSelector, lw.fieldSelector = bothSelectors(lw.labelSelector, labelSelector), bothSelectors(lw.fieldSelector, fieldSelector)
+// WithLabelSelector returns lw for only the objects that also match selector.
+func (lw ListWatch[T]) WithLabelSelector(selector string) ListWatch[T] {
+	lw.labelSelector = bothSelectors(lw.labelSelector, selector)
+	return lw
+}
+
+// WithFieldSelector returns lw for only the objects that also match selector.
+func (lw ListWatch[T]) WithFieldSelector(selector string) ListWatch[T] {
+	lw.fieldSelector = bothSelectors(lw.fieldSelector, selector)
 	return lw
 }
 

@@ -3,7 +3,10 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/logbook/logbook/store/internal/objects"
@@ -41,14 +44,22 @@ func (c *Collection[T]) Delete(ctx context.Context, namespace, name string, prec
 }
 
 // DeleteCollection deletes the objects that opts selects, and returns how many it did, with an
-// error too. It takes selectors and a Limit, and no version or token.
+// error too. It takes selectors and a Limit, and no version or token. As with
+// kube-apiserver, it works on one namespace, and never on all.
 //
 // It works in small transactions, so it is not atomic, and may miss an object that appears
-// meanwhile. It never deletes one that has just ceased to match.
+// meanwhile. It never deletes one that has just ceased to match. With no selector, or one
+// of only the name, it also deletes the objects that cannot be read.
 func (c *Collection[T]) DeleteCollection(ctx context.Context, namespace string, opts metav1.ListOptions) (deleted int, err error) {
 	selection, err := c.selectionOfLatest(namespace, opts)
 	if err := cmp.Or(err, c.store.Tasks().CheckWritable(ctx)); err != nil {
 		return 0, err
+	}
+	if namespace == "" && !c.resource.ClusterScoped {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("%s are namespaced, and DeleteCollection needs the namespace", c.resource.Name))
+	}
+	if selection.Scope.Single && opts.LabelSelector == "" && !strings.Contains(opts.FieldSelector, ",") { // the key says it all
+		selection.Match, selection.Term = nil, nil
 	}
 	return c.handle.DeleteAll(ctx, selection, opts.Limit)
 }

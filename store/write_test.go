@@ -59,6 +59,8 @@ func TestDeleteCollectionEmptiesAFullDatabaseOfMoreThanATransactionTakes(t *test
 		created++
 	}
 	require.True(t, 4096 < created && created < 20_000, created)
+	_, err := f.events.DeleteCollection(t.Context(), "", options{})
+	assert.Equal(t, 400, codeOf(t, err), "a namespace that was left empty by mistake")
 	assert.Equal(t, created, must(f.events.DeleteCollection(t.Context(), "ns", options{})))
 	assert.Empty(t, f.list(options{}).Items)
 }
@@ -81,7 +83,7 @@ func TestDeleteCollectionSparesWhatHasJustCeasedToMatch(t *testing.T) {
 func TestEachObjectCanHaveItsOwnTTL(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		resource := eventResource()
-		resource.TTL, resource.TTLFunc = time.Hour, func(e *corev1.Event) time.Duration { return time.Duration(e.Count) * time.Minute }
+		resource.TTLFunc = func(e *corev1.Event) time.Duration { return time.Duration(e.Count) * time.Minute }
 		f := (&fixture{t: t, resource: resource}).open()
 		f.create("default", "longer", "past", "shorter")
 		for _, name := range []string{"longer", "past", "shorter"} {
@@ -92,7 +94,7 @@ func TestEachObjectCanHaveItsOwnTTL(t *testing.T) {
 		for _, left := range []struct {
 			minutes time.Duration
 			names   string
-		}{{0, "default longer shorter"}, {4, "default longer shorter"}, {5, "default longer"}, {60, "longer"}, {90, ""}} {
+		}{{0, "default longer shorter"}, {4, "default longer shorter"}, {5, "default longer"}, {89, "default longer"}, {90, "default"}} {
 			time.Sleep(time.Until(began.Add(left.minutes * time.Minute)))
 			var names []string
 			for _, e := range f.list(options{}).Items {

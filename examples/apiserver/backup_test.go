@@ -36,6 +36,7 @@ func (p *process) testBackup(t *testing.T) {
 	require.NoError(t, err)
 	backup := strings.TrimSpace(string(path))
 	assert.Equal(t, backups, filepath.Dir(backup))
+	assert.Regexp(t, `(?m)^logbook_last_backup_timestamp_seconds [1-9]`, p.metrics(t))
 
 	dir := t.TempDir()
 	require.NoError(t, store.Restore(t.Context(), backup, filepath.Join(dir, "db"), store.RestoreOptions{}))

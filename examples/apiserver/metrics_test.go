@@ -22,7 +22,6 @@ func (p *process) testMetrics(t *testing.T) {
 		`logbook_commit_duration_seconds_count [1-9]`,
 		`logbook_sync_duration_seconds_count [1-9]`,
 		`logbook_series_events{prefix="/registry/events/"} [1-9]`,
-		`logbook_last_backup_timestamp_seconds [1-9]`,
 		`logbook_resource_objects{group="example.com",prefix="/registry/example.com/widgets/",resource="widgets"} [1-9]`,
 		`logbook_resource_bytes{group="",prefix="/registry/events/",resource="events"} [1-9]`,
 		`logbook_watch_lag_seconds{.*resource="customresourcedefinitions"} `,

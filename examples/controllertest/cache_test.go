@@ -41,7 +41,7 @@ func TestACacheRunsOnACollectionWithItsSelector(t *testing.T) {
 		Mapper:               mapper,
 		DefaultLabelSelector: selector,
 		NewInformer: func(_ toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return toolscache.NewSharedIndexInformer(configMaps.ListWatch("").WithSelectors(selector.String(), ""), obj, resync, indexers)
+			return toolscache.NewSharedIndexInformer(configMaps.ListWatch("").WithLabelSelector(selector.String()), obj, resync, indexers)
 		},
 	})
 	require.NoError(t, err)

@@ -24,6 +24,7 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 	"github.com/logbook/logbook/store/internal/kube/decorator"
+	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 var encryptionKey = bytes.Repeat([]byte{7}, 32)

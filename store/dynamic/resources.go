@@ -17,7 +17,7 @@ import (
 type Resource struct {
 	// Group is empty for the core API.
 	Group string `json:"group"`
-	// Version is the API version that the resource was first opened as. It is
+	// Version is the API version that a collection last opened the resource as. It is
 	// empty if that is not known, as with an apiserver's own types.
 	Version string `json:"version"`
 	// Name is the lower-case plural.

@@ -23,6 +23,7 @@ import (
 	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/kube/decorator"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
+	"github.com/logbook/logbook/store/internal/testing/upstream"
 )
 
 const (

@@ -42,7 +42,7 @@ func (e *Engine) Commit(ctx context.Context, txn Txn) (_ int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := e.expirer.throttle(ctx, cost.expiring); err != nil {
+	if err := e.awaitTurn(ctx, &txn, cost.expiring); err != nil {
 		return 0, err
 	}
 	for {

@@ -64,11 +64,13 @@ func (e *Engine) commitFloor(ctx context.Context, rev int64) error {
 	if head := e.State().Head; rev > head {
 		return errs.TooNew(rev, head)
 	}
-	if err := e.skipIdleConsumers(ctx); err != nil {
+	if err := e.SkipIdleConsumers(ctx, rev); err != nil {
 		return err
 	}
-	_, err := e.Commit(ctx, Txn{floor: rev, urgent: true})
-	return err
+	if _, err := e.Commit(ctx, Txn{floor: rev, urgent: true}); err != nil {
+		return err
+	}
+	return e.SkipIdleConsumers(ctx, rev) // those that have caught up meanwhile
 }
 
 func (e *Engine) free(ctx context.Context) error {

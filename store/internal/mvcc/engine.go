@@ -52,6 +52,7 @@ type Engine struct {
 	published atomic.Int64
 
 	queue     queue
+	pauser    pauser
 	evictors  evictors
 	expirer   expirer
 	compactor compactor
@@ -82,6 +83,7 @@ func Open(commitLog log.Log, config Config) (*Engine, error) {
 		index:     keyindex.New(),
 		meta:      keyindex.NewMetadata(),
 		resources: map[string]*Resource{},
+		pauser:    pauser{slot: make(chan struct{}, 1)},
 		evictors:  evictors{byPrefix: map[string]Evictor{}},
 		expirer:   expirer{sooner: notify.NewSignal()},
 		diskFull:  notify.NewSignal(),

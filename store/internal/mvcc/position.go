@@ -57,21 +57,25 @@ func (e *Engine) skipIfIdle(ctx context.Context, entry record.Meta, rev int64) (
 		return entry, false
 	}
 	p, err := DecodePosition(entry)
-	if err != nil || p.Rev >= rev || p.Rev < e.State().Floor { // below the floor, there is no telling what has changed
+	if err != nil || p.Rev >= rev {
 		return entry, false
 	}
 	resource, err := e.Resource(ctx, path.Dir(key)+"/")
-	if err != nil || resource.LastRev() > p.Rev {
+	if err != nil || resource.LastRev() > p.Rev || p.Rev < resource.countedFloor {
 		return entry, false
 	}
 	p.Rev = rev
 	return record.Meta{Key: entry.Key, Value: p.Encode()}, true
 }
 
-// skipIdleConsumers moves their positions to the head. It makes no room for that, as it is a step of making room.
-func (e *Engine) skipIdleConsumers(ctx context.Context) error {
+// SkipIdleConsumers moves their positions to the head, before the floor becomes the given one or
+// after it has. It makes no room for that, as it is a step of making room.
+func (e *Engine) SkipIdleConsumers(ctx context.Context, floor int64) error {
 	head := e.State().Head
 	for entry := range e.ScanMeta(positionPrefix + "/") {
+		if p, _ := DecodePosition(entry); p.Next != "" && p.Rev >= floor {
+			continue // it may be handling an object, and would have to start that again
+		}
 		skipped, moved := e.skipIfIdle(ctx, entry, head)
 		if !moved {
 			continue

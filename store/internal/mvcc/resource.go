@@ -26,6 +26,8 @@ type Resource struct {
 
 	// lastRev is at least the revision of the newest change. It is set with engine.mu held.
 	lastRev atomic.Int64
+	// countedFloor is the floor at the initial count. lastRev misses the deletions that compaction had dropped by then.
+	countedFloor int64
 
 	// Guarded by engine.mu.
 	countedBelow string              // until ring is set, the counts cover only the keys below this
@@ -87,6 +89,7 @@ func (r *Resource) countExisting() (finished bool) {
 		r.count(chain.Live(), +1)
 		r.lastRev.Store(max(r.lastRev.Load(), chain.LastRev()))
 	}
+	r.countedFloor = e.state.Floor
 	r.ring = cache.NewRing[Change](rv.FromRevision(r.lastRev.Load()), e.config.Ring)
 	return true
 }

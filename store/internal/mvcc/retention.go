@@ -57,7 +57,7 @@ func (e *Engine) compactInBackground(ctx context.Context, timer <-chan time.Time
 			e.releaseCompacted()
 			e.trimRings(floorAtLastCheck) // a reader that polls has had its time
 			floorAtLastCheck = e.State().Floor
-			if e.skipIdleConsumers(ctx) == nil { // or else they hold history back until the next check
+			if e.SkipIdleConsumers(ctx, floorAtLastCheck) == nil { // or else they hold history back until the next check
 				e.warnOfSlowConsumer()
 			}
 		}

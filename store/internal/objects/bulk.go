@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/logbook/logbook/store/internal/base/errs"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/internal/objects/catalogue"
 )
@@ -26,10 +27,14 @@ const (
 // commitInParts commits operations that do not depend on each other. It halves them until it has found
 // those that conflict or are too large, and gives each of those to onRefusal. It returns how many others there were.
 func (s *Store) commitInParts(ctx context.Context, ops []mvcc.Op, onRefusal func(mvcc.Op, error) error) (committed int, _ error) {
+	if len(ops) == 0 {
+		return 0, nil
+	}
 	_, err := s.submit(ctx, mvcc.Txn{Ops: ops})
 	switch {
 	case err == nil:
 		return len(ops), nil
+	case errors.Is(err, errs.ErrDeleteFewer) && len(ops) > 1: // the disk is full
 	case !apierrors.IsRequestEntityTooLargeError(err) && !errors.Is(err, mvcc.ErrConflict):
 		return 0, err
 	case len(ops) == 1:

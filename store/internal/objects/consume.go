@@ -157,10 +157,15 @@ func (c *consumer) advance(ctx context.Context, next mvcc.Position, change *mvcc
 
 // explain is given the error of a read of history. A compaction is harmless if nothing has been lost by it.
 func (c *consumer) explain(ctx context.Context, err error) error {
-	switch {
-	case !apierrors.IsResourceExpired(err):
+	if !apierrors.IsResourceExpired(err) {
 		return err
-	case !bytes.Equal(c.handle.store.engine.Meta(c.entry.Key).Value, c.entry.Value):
+	}
+	engine := c.handle.store.engine
+	if err := engine.SkipIdleConsumers(ctx, engine.State().Floor); err != nil { // compaction's own try may have lost to a commit of ours
+		return err
+	}
+	switch {
+	case !bytes.Equal(engine.Meta(c.entry.Key).Value, c.entry.Value):
 		return errMoved
 	case c.position.Next == c.handle.Prefix: // it has handled nothing yet
 		if err := c.startAtHead(ctx); err != nil {

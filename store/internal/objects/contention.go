@@ -70,14 +70,11 @@ func (c *contender) awaitTurnIfContended(ctx context.Context, key string) (waite
 
 // noteConflict is called after an attempt has lost, as the given objects have changed. It returns when the next may start, in its turn at key.
 func (c *contender) noteConflict(ctx context.Context, key string, changed ...string) error {
-	for _, objectKey := range changed {
-		if err := c.tracer.checkNotSelfConflict(objectKey); err != nil {
-			return err
-		}
-	}
 	c.conflicts++
 	if c.tracer != nil {
-		clear(c.tracer.written)
+		if err := c.tracer.noteConflict(changed); err != nil {
+			return err
+		}
 	} else if c.conflicts >= conflictsBeforeTracing {
 		c.tracer = c.contention.tracers.start()
 	}

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -20,11 +21,8 @@ func (h *Handle) DeleteAll(ctx context.Context, s Selection, limit int64) (delet
 		if limit > 0 {
 			want = min(want, limit-int64(deleted))
 		}
-		ops, err := h.nextDeletions(ctx, Query{Selection: s, Start: start, Limit: want})
-		if apierrors.IsResourceExpired(err) { // its own deletions can set off a compaction
-			continue
-		}
-		if err != nil || len(ops) == 0 {
+		ops, next, err := h.nextDeletions(ctx, Query{Selection: s, Start: start, Limit: want})
+		if err != nil {
 			return deleted, err
 		}
 		committed, err := h.store.commitInParts(ctx, ops, func(op mvcc.Op, _ error) error {
@@ -37,34 +35,39 @@ func (h *Handle) DeleteAll(ctx context.Context, s Selection, limit int64) (delet
 			return nil
 		})
 		deleted += committed
-		if err != nil || int64(len(ops)) < want || limit > 0 && int64(deleted) == limit {
+		if err != nil || next == "" || limit > 0 && int64(deleted) == limit {
 			return deleted, err
 		}
-		start = ops[len(ops)-1].Key + "\x00"
+		start = next
 	}
 }
 
-func (h *Handle) nextDeletions(ctx context.Context, q Query) (ops []mvcc.Op, _ error) {
+// nextDeletions also returns the key to go on from, or "" at the end.
+func (h *Handle) nextDeletions(ctx context.Context, q Query) (ops []mvcc.Op, next string, _ error) {
 	head, err := h.store.engine.Head(ctx)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
+	next = cmp.Or(q.Start, q.Scope.Key)
 	for r, err := range h.candidates(ctx, q, head) {
+		if apierrors.IsResourceExpired(err) { // its own deletions can set off a compaction
+			return ops, next, nil
+		}
 		if err == nil {
-			err = h.checkSelected(ctx, q.Selection, r)
+			next, err = r.Key+"\x00", h.checkSelected(ctx, q.Selection, r)
 		}
 		if errors.Is(err, errNotSelected) {
 			continue
 		}
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		ops = append(ops, mvcc.Op{Action: mvcc.Delete, Key: r.Key, Expect: r.Rev})
 		if int64(len(ops)) == q.Limit {
-			break
+			return ops, next, nil
 		}
 	}
-	return ops, nil
+	return ops, "", nil
 }
 
 func (h *Handle) deleteIfSelected(ctx context.Context, s Selection, key string) error {

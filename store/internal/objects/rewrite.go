@@ -71,9 +71,6 @@ func (w *rewriter) add(ctx context.Context, r *record.Record) error {
 func (w *rewriter) flush(ctx context.Context) error {
 	batch := w.batch
 	w.batch, w.batchBytes = nil, 0
-	if len(batch) == 0 {
-		return nil
-	}
 	committed, err := w.store.commitInParts(ctx, batch, func(op mvcc.Op, err error) error {
 		if !errors.Is(err, mvcc.ErrConflict) {
 			w.skip(op.Key, err)

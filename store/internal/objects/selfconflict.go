@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +18,9 @@ import (
 // write from a rival's, so once a writer has lost a few times, the writes of its goroutine are traced.
 const conflictsBeforeTracing = 3
 
+// maxSelfConflicts allows for a function that writes once, as in "create it if it is missing".
+const maxSelfConflicts = 1
+
 // tracers is the writers whose goroutines are traced.
 type tracers struct {
 	count       atomic.Int64 // for a check with no lock
@@ -27,6 +31,8 @@ type tracers struct {
 type tracer struct {
 	goroutine string
 	written   map[string]bool // the keys, since the last conflict
+
+	selfConflicts int // in a row
 }
 
 // start returns nil if the goroutine is traced already, for a writer further up its stack.
@@ -64,12 +70,19 @@ func goroutineID() string {
 	return string(id)
 }
 
-// checkNotSelfConflict fails if the writer's own function has changed key. The nil tracer knows of no write.
-func (t *tracer) checkNotSelfConflict(key string) error {
-	if t == nil || !t.written[key] {
+// noteConflict is given the keys that have spoilt an attempt. It fails if the writer's own function keeps changing them.
+func (t *tracer) noteConflict(changed []string) error {
+	defer clear(t.written)
+	own := slices.IndexFunc(changed, func(key string) bool { return t.written[key] })
+	if own < 0 {
+		t.selfConflicts = 0
+		return nil
+	}
+	t.selfConflicts++
+	if t.selfConflicts <= maxSelfConflicts {
 		return nil
 	}
 	return apierrors.NewBadRequest(fmt.Sprintf(
-		"the function conflicts with itself: it depends on %q, and also changes it by a write of its own, which has been committed at each attempt. "+
-			"In Transact, write through Collection.In(tx); in Modify, only alter the object", key))
+		"the function conflicts with itself: it depends on %q, and keeps changing it by writes of its own, which have been committed. "+
+			"In Transact, write through Collection.In(tx); in Modify, only alter the object", changed[own]))
 }

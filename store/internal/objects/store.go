@@ -28,7 +28,6 @@ type Store struct {
 	catalogue        *catalogue.Catalogue
 	decoded          *decodecache.Cache
 	contention       contention
-	pauser           pauser
 	rawWriters       sync.RWMutex // shared by the attempts of Raw.Transact, unless one must be alone
 	bookmarkInterval time.Duration
 	watchers         atomic.Int64
@@ -51,7 +50,6 @@ func Open(commitLog log.Log, config Config) (*Store, error) {
 		catalogue:        catalogue.New(engine),
 		decoded:          decoded,
 		contention:       contention{queues: map[string]*turnQueue{}},
-		pauser:           pauser{slot: make(chan struct{}, 1)},
 		bookmarkInterval: config.BookmarkInterval,
 	}
 	s.measurements.caughtUp.Store(new(time.Now()))

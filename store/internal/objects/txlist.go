@@ -199,23 +199,31 @@ func (v *txView) listThatSelects(ctx context.Context, r *record.Record) (_ Selec
 }
 
 // commitWithLists checks the changes since the snapshot, and commits unless there are more by then. If there
-// are, it checks those too and tries again, which needs no new run of the function. See pause.go.
+// are, it checks those too and tries again, which needs no new run of the function. See mvcc/pause.go.
 func (tx *Tx) commitWithLists(writes []Write) error {
-	if !tx.advanceSnapshot() { // most of the checking, before anyone has to wait for it
-		return mvcc.ErrConflict
-	}
 	txn := tx.txn()
 	for _, view := range tx.views {
 		txn.Idle.Resources = append(txn.Idle.Resources, view.handle.Resource)
 	}
-	resume, err := tx.store.pauser.begin(tx.ctx, txn.Idle.Resources)
+	for tx.advanceSnapshot() { // most of the checking, before anyone has to wait for it
+		if err := tx.commitInPause(txn, writes); !errors.Is(err, mvcc.ErrConflict) {
+			return err
+		}
+	}
+	return mvcc.ErrConflict
+}
+
+func (tx *Tx) commitInPause(txn mvcc.Txn, writes []Write) error {
+	// The writes that were under way spoil a few. If more do, the pause has lapsed, or they are another replica's.
+	const attempts = 8
+	ctx, resume, err := tx.store.engine.Pause(tx.ctx, txn)
 	if err != nil {
 		return err
 	}
 	defer resume()
-	for tx.advanceSnapshot() {
+	for i := 0; i < attempts && tx.advanceSnapshot(); i++ {
 		txn.Idle.Since = tx.rev
-		if err := tx.store.commit(tx.ctx, txn, writes...); !errors.Is(err, mvcc.ErrConflict) {
+		if err := tx.store.commit(ctx, txn, writes...); !errors.Is(err, mvcc.ErrConflict) {
 			return err
 		}
 	}

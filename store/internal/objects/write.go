@@ -142,13 +142,8 @@ func (s *Store) commit(ctx context.Context, txn mvcc.Txn, writes ...Write) error
 	return nil
 }
 
-// submit is the engine's Commit, for the writes that a pause holds up.
+// submit is the engine's Commit, for the writes that a user's function can make.
 func (s *Store) submit(ctx context.Context, txn mvcc.Txn) (head int64, err error) {
-	if len(txn.Idle.Resources) == 0 { // or else the pause is its own
-		if err := s.pauser.await(ctx, txn.Ops); err != nil {
-			return 0, err
-		}
-	}
 	head, err = s.engine.Commit(ctx, txn)
 	if err == nil {
 		s.contention.tracers.noteCommit(txn.Ops)

@@ -205,6 +205,10 @@ func (m *machine) DeleteCollection(t *rapid.T) {
 	opts := f.options()
 	opts.Limit = rapid.Int64Range(0, 2).Draw(t, "limit")
 	deleted, err := m.events.DeleteCollection(t.Context(), f.namespace, opts)
+	if f.namespace == "" {
+		require.True(t, apierrors.IsBadRequest(err), "%v", err)
+		return
+	}
 	require.NoError(t, err)
 	want := f.selectFrom(m.model.at(m.model.head()), opts.Limit)
 	require.Len(t, want, deleted)

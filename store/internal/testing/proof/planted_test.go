@@ -114,7 +114,7 @@ var bugs = []bug{
 		"TestHistoriesInMemory", "a gap: BOOKMARK",
 	},
 	{
-		"a transaction's reads are not checked", "mvcc/group.go", "if rev != op.Expect {",
+		"a transaction's reads are not checked", "mvcc/group.go", "if e.liveAfter(op.Key, b).Revision() != op.Expect {",
 		"if op.Action == Check { continue }",
 		"TestHistoriesOnDiskWithReopening", "not linearizable",
 	},
