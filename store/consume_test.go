@@ -122,7 +122,7 @@ func TestCompactionsDoNotStopAConsumerInItsFirstScan(t *testing.T) {
 		i := slices.Index(names, change.Object.Name)
 		if i%100 == 50 {
 			names[i] = "" // only once, though this runs again
-			compactions.Go(func() { f.compact(f.db.Stats().Version.String()) })
+			compactions.Go(func() { f.compact(f.db.Stats().Revision.String()) })
 		}
 		if i == len(names)-1 {
 			stop()

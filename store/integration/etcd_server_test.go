@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -40,15 +40,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var addressesTaken sync.Map
+var portsTried atomic.Int64
 
-// freeAddress never gives the same address twice, as its server may not be listening yet, or be stopped.
+// freeAddress is for a server that is not listening yet, and may stop and start. Meanwhile the system could give
+// a port that it has chosen itself to any other socket. So these come in turn from below the range that it chooses from.
 func freeAddress() string {
+	const lowest, count, perProcess = 12_000, 20_000, 1_000
 	for {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))
-		address := listener.Addr().String()
-		_ = listener.Close()
-		if _, taken := addressesTaken.LoadOrStore(address, true); !taken {
+		address := fmt.Sprint("127.0.0.1:", lowest+(int64(os.Getpid())*perProcess+portsTried.Add(1))%count)
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
 			return address
 		}
 	}

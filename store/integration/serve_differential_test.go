@@ -93,7 +93,7 @@ func (d *differential) round() {
 	}
 	live()
 	for range 3 {
-		compare[pb.CompactionResponse](d, pb.KV_Compact_FullMethodName, d.compaction())
+		compareAnswers[pb.CompactionResponse](d, pb.KV_Compact_FullMethodName, d.compaction())
 	}
 	d.startWatchers(func() int64 { return min(d.head, pick(d, d.revision(), d.floor-1, d.floor, d.floor+1, d.head)) })()
 }
@@ -111,24 +111,24 @@ func (d *differential) randomCall() {
 	case 0, 1, 2:
 		d.put(d.putRequest())
 	case 3, 4, 5:
-		d.head = max(d.head, compare[pb.TxnResponse](d, pb.KV_Txn_FullMethodName, d.txnRequest()).GetHeader().GetRevision())
+		d.head = max(d.head, compareAnswers[pb.TxnResponse](d, pb.KV_Txn_FullMethodName, d.txnRequest()).GetHeader().GetRevision())
 	case 6, 7, 8:
-		compare[pb.RangeResponse](d, pb.KV_Range_FullMethodName, d.rangeRequest())
+		compareAnswers[pb.RangeResponse](d, pb.KV_Range_FullMethodName, d.rangeRequest())
 	case 9:
 		d.rangeStream(d.rangeRequest())
 	case 10:
 		d.deleteRange(&pb.DeleteRangeRequest{Key: d.key(), RangeEnd: pick(d, nil, nil, d.rangeEnd()), PrevKv: d.chance(2)})
 	case 11:
-		compare[pb.LeaseGrantResponse](d, pb.Lease_LeaseGrant_FullMethodName, &pb.LeaseGrantRequest{ID: pick[int64](d, -1, 1, 2), TTL: pick[int64](d, 3600, 1e10)})
+		compareAnswers[pb.LeaseGrantResponse](d, pb.Lease_LeaseGrant_FullMethodName, &pb.LeaseGrantRequest{ID: pick[int64](d, -1, 1, 2), TTL: pick[int64](d, 3600, 1e10)})
 	}
 }
 
 func (d *differential) put(request *pb.PutRequest) {
-	d.head = max(d.head, compare[pb.PutResponse](d, pb.KV_Put_FullMethodName, request).GetHeader().GetRevision())
+	d.head = max(d.head, compareAnswers[pb.PutResponse](d, pb.KV_Put_FullMethodName, request).GetHeader().GetRevision())
 }
 
-// compare makes a call of both servers, and returns Logbook's answer.
-func compare[R any, P interface {
+// compareAnswers makes a call of both servers, and returns Logbook's answer.
+func compareAnswers[R any, P interface {
 	*R
 	proto.Message
 }](d *differential, method string, request proto.Message) P {
@@ -160,7 +160,7 @@ func (d *differential) deleteRange(request *pb.DeleteRangeRequest) {
 	ctx, etcd := d.t.Context(), pb.NewKVClient(d.etcd)
 	found, err := etcd.Range(ctx, &pb.RangeRequest{Key: request.Key, RangeEnd: request.RangeEnd})
 	if err != nil || found.Count <= 1 {
-		d.head = max(d.head, compare[pb.DeleteRangeResponse](d, pb.KV_DeleteRange_FullMethodName, request).GetHeader().GetRevision())
+		d.head = max(d.head, compareAnswers[pb.DeleteRangeResponse](d, pb.KV_DeleteRange_FullMethodName, request).GetHeader().GetRevision())
 		return
 	}
 	want := &pb.DeleteRangeResponse{Deleted: found.Count}

@@ -269,15 +269,16 @@ func TestAShrinkOnAFullVolume(t *testing.T) {
 				v := newInventory(t, filepath.Join(root, "data"), fixedSize(100_000, 1))
 				v.fill()
 				for _, share := range []float64{0.2, 0.8} { // too little for a copy of the rest, and then enough
-					before := v.db.Stats()
+					before, freeBefore := v.db.Stats(), usageOf(t, root).Free
 					v.delete(share)
 					v.compact()
+					punched := max(usageOf(t, root).Free-freeBefore, 0) // by a compaction that was short of room itself
 					takeAllSpace(t, root)
 					require.NoError(t, shrink(v))
 					v.verify()
 
 					freed := before.LiveBytes - v.db.Stats().LiveBytes
-					assert.Greater(t, usageOf(t, root).Free, freed*3/4)
+					assert.Greater(t, punched+usageOf(t, root).Free, freed*3/4)
 					assert.Greater(t, before.DiskBytes-v.db.Stats().DiskBytes, freed*3/4)
 					assert.Equal(t, share > 0.5, lengthOfFiles(t, v.dir) < before.DiskBytes/2)
 					v.requireNoTraceOfTheDeleted()
