@@ -353,7 +353,7 @@ linters:
             - github.com/logbook/logbook/store/internal
 
         testing:
-          files: ["$all", "!${base-path}/store/internal/testing/**", "!$test"]
+          files: ["$all", "!${base-path}/store/internal/testing/**", "!${base-path}/store/integration/**", "!$test"]
           deny:
             - pkg: github.com/logbook/logbook/store/internal/testing
               desc: only tests may import it
@@ -383,7 +383,7 @@ linters:
       - path: ^store/(db|options|tx|dynamic/view)\.go # their boxes are reached through an interface of package opaque
         linters: [unused]
         text: Box is unused
-      - path: _test\.go
+      - path: _test\.go|^examples/hello/
         linters: [errcheck]
         source: "^\\s*(defer|go) .*Close\\(\\)$"
 

@@ -22,7 +22,7 @@ RELEASES := 7bd7dd9
 MODULES := . bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-short test-kubernetes test-install soak bench bench-pods bench-many bench-apiserver bench-serve bench-kine bench-go lint check-api check-alerts
+.PHONY: demo test test-short test-kubernetes test-install test-kube138 soak bench bench-pods bench-many bench-apiserver bench-serve bench-kine bench-go lint check-api check-alerts
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -40,6 +40,10 @@ test-short:
 test-kubernetes:
 	go test $(TESTFLAGS) -tags invariants,kubernetes -run Kubectl ./examples/apiserver
 	go test -C store/integration $(TESTFLAGS) -tags invariants,kubernetes -timeout 30m -run Kubernetes .
+
+# The root module's tests on k8s.io v0.38. The go command fetches Go 1.27 for it.
+test-kube138:
+	.ci/test-kube138 $(TESTFLAGS)
 
 # Installs the command and the quickstart outside the checkout, as a user would. It needs git.
 test-install:

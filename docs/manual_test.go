@@ -86,6 +86,6 @@ func TestTheREADMELeadsToEachPage(t *testing.T) {
 	pages := must(fs.Glob(project, "docs/*.md"))
 	require.NotEmpty(t, pages)
 	for _, page := range pages {
-		assert.True(t, strings.Contains(read("README.md"), "]("+page+")"), page)
+		assert.Contains(t, read("README.md"), "]("+page+")")
 	}
 }

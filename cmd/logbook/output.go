@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -123,7 +124,7 @@ func (c *console) marshal(f format, value any, indent string) ([]byte, error) {
 	if err := encoder.Encode(value); err != nil {
 		return nil, err
 	}
-	if hasReplacedBytes(buffer.Bytes()) {
+	if mayHaveReplacedBytes(buffer.Bytes()) && hasInvalidText(reflect.ValueOf(value)) {
 		c.warnOfInvalidText.Do(func() {
 			_, _ = fmt.Fprint(c, "Warning: some stored text is not UTF-8. JSON and YAML cannot hold that, so its bad bytes are shown as U+FFFD.")
 		})
@@ -133,12 +134,6 @@ func (c *console) marshal(f format, value any, indent string) ([]byte, error) {
 		return printableYAML(text), nil
 	}
 	return text, nil
-}
-
-// hasReplacedBytes relies on encoding/json, which escapes U+FFFD only where it stands for a bad byte.
-func hasReplacedBytes(text []byte) bool {
-	replacement := []byte(`\ufffd`)
-	return bytes.Contains(text, replacement) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), replacement)
 }
 
 // printableYAML converts one line of printable JSON. The library cannot be made to escape bidi controls,

@@ -43,8 +43,7 @@ func expiredList(prefix, start string) error {
 	if err != nil {
 		return err
 	}
-	expired := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
-		"List again without it, or use the token in this response to get the rest from the latest state.")
+	expired := apierrors.NewResourceExpired(continueTooOld)
 	expired.ErrStatus.Continue = token
 	return expired
 }

@@ -19,6 +19,15 @@ import (
 
 // This file has what k8s.io/apiserver v0.38 adds to storage.Interface, or changes in it.
 
+// From v0.38 on, upstream's tests require these messages of a storage, letter for letter.
+const (
+	watchTooOld    = "The resourceVersion for the provided watch is too old."
+	continueTooOld = "The provided continue parameter is too old to display a consistent list result. " +
+		"You can start a new list without the continue parameter, or use the continue token in this response " +
+		"to retrieve the remainder of the results. Continuing with the provided token results in an inconsistent list - " +
+		"objects that were created, modified, or deleted between the time the first chunk was returned and now may show up in the list."
+)
+
 // notFound has the revision, which a registry gives to an object that someone else has just deleted.
 func (l lookup) notFound() error {
 	return storage.NewKeyNotFoundError(l.key, l.head)
@@ -33,6 +42,7 @@ func invalidVersionOfGet(cause error) error {
 }
 
 func (s *resourceStorage) applyNewWatchOptions(query *objects.WatchQuery, opts storage.ListOptions) error {
+	query.ExpiredMessage = watchTooOld
 	switch {
 	case !opts.WatchWithoutPrevKV:
 		return nil

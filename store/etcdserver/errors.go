@@ -17,7 +17,7 @@ import (
 
 // asEtcdError returns etcd's own error wherever it has one, as clients compare their text.
 func asEtcdError(err error) error {
-	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus || err == nil { //nolint:errorlint // a wrapped one is from the etcd below the DB
+	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus || err == nil { // a wrapped one is from the etcd below the DB
 		return err
 	}
 	switch {

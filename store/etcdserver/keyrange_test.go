@@ -1,6 +1,7 @@
 package etcdserver
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func FuzzARangeHasTheKeysBetweenItsBounds(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, key, end, other string) {
 		keys := rangeOf([]byte(key), []byte(end))
-		for _, stored := range append(words[:len(words):len(words)], key, end, other) {
+		for _, stored := range append(slices.Clip(words), key, end, other) {
 			want := stored == key && end == "" || stored >= key && (end == "\x00" || stored < end)
 			if stored != "" && len(stored) <= mvcc.MaxKeyBytes {
 				assert.Equal(t, want, stored >= keys.start && keys.scope.Contains(stored), "%.8q", stored)

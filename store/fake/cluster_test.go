@@ -104,7 +104,7 @@ func TestEachSortOfClientSeesTheOneStore(t *testing.T) {
 	mapper := restmapper.NewDiscoveryRESTMapper(must(restmapper.GetAPIGroupResources(f.client.Discovery())))
 	assert.Equal(t, widgetResource, must(mapper.RESTMapping(created.GroupVersionKind().GroupKind())).Resource)
 	assert.Equal(t, appsv1.SchemeGroupVersion.WithKind("Deployment"), must(mapper.KindFor(schema.GroupVersionResource{Resource: "deployments"})))
-	assert.Equal(t, "v1.37.0", must(f.client.Discovery().ServerVersion()).GitVersion)
+	assert.Regexp(t, `^v1\.3[78]\.0$`, must(f.client.Discovery().ServerVersion()).GitVersion)
 }
 
 func TestAnUnreadWatchLosesNothing(t *testing.T) {

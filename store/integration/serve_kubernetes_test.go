@@ -30,6 +30,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -134,11 +135,19 @@ func (c controlPlane) testDeployment(t *testing.T) {
 }
 
 func (c controlPlane) testCommand(t *testing.T) {
-	require.Eventually(t, func() bool { return strings.Contains(c.server.logbook("changes", "-A"), "Event") }, patience, 50*time.Millisecond)
+	for _, args := range [][]string{{"changes", c.server.dir, "-A"}, {"history", c.server.dir, "deployment", "web", "-n", "shop"}} {
+		assert.EventuallyWithT(t, func(attempt *assert.CollectT) { // a compaction may come between the change and the command
+			patch := fmt.Appendf(nil, `{"metadata":{"labels":{"tried":"%d"}}}`, time.Now().UnixNano())
+			must(c.AppsV1().Deployments("shop").Patch(t.Context(), "web", types.MergePatchType, patch, metav1.PatchOptions{}))
+			output, err := exec.Command(c.server.program, args...).CombinedOutput()
+			assert.NoError(attempt, err)
+			assert.Contains(attempt, string(output), "MODIFIED")
+			assert.Contains(attempt, string(output), "web")
+		}, patience, 50*time.Millisecond)
+	}
 	assert.Equal(t, 3, strings.Count(c.server.logbook("get", "pods", "-n", "shop"), "web-"))
 	assert.Contains(t, c.server.logbook("get", "nodes"), "n1")
 	assert.Contains(t, c.server.logbook("get", "svc", "kubernetes", "-o", "yaml"), "clusterIP: 10.0.0.1")
-	assert.Contains(t, c.server.logbook("history", "deployment", "web", "-n", "shop"), "MODIFIED")
 	assert.Contains(t, c.server.logbook("backup", filepath.Join(t.TempDir(), "backup")), "Backed up")
 
 	c.createEvent(t, "seen")

@@ -41,7 +41,8 @@ func TestKubernetesOwnStorageTestsPassOnTheServer(t *testing.T) {
 			output, err := cmd.CombinedOutput()
 			require.NoError(t, err, "%s", strings.Join(regexp.MustCompile(`(?m)^\s*(--- FAIL|panic:|\w+\.go:\d+:).{0,300}`).FindAllString(string(output), -1), "\n"))
 			for _, name := range names {
-				assert.True(t, strings.Contains(string(output), "\n--- PASS: "+name+" "), name)
+				passed := strings.Contains(string(output), "\n--- PASS: "+name+" ")
+				assert.True(t, passed, name)
 			}
 			t.Logf("%d tests, and %d subtests", len(names), strings.Count(string(output), " --- PASS: "))
 		})

@@ -34,10 +34,9 @@ const (
 )
 
 var (
-	codecs     = upstream.Codecs
-	pods       = upstream.Pods
-	newPod     = (&example.Pod{}).DeepCopyObject
-	newPodList = (&example.PodList{}).DeepCopyObject
+	codecs = upstream.Codecs
+	pods   = upstream.Pods
+	newPod = (&example.Pod{}).DeepCopyObject
 )
 
 // logBuffer keeps what a DB logs.

@@ -27,7 +27,7 @@ func TestReplaceEtcdGivesRegistriesWhatTheyHad(t *testing.T) {
 	recommended.Etcd.StorageConfig.EncodeVersioner, recommended.Etcd.EnableGarbageCollection = examplev1.SchemeGroupVersion, false
 	recommended.Etcd.StorageConfig.Transformer = value.NewPrefixTransformers(nil)
 	factory := &genericoptions.SimpleStorageFactory{StorageConfig: recommended.Etcd.StorageConfig}
-	want, err := recommended.Etcd.CreateRESTOptionsGetter(factory, nil).GetRESTOptions(pods, newPod())
+	want, err := (&genericoptions.StorageFactoryRestOptionsFactory{Options: *recommended.Etcd, StorageFactory: factory}).GetRESTOptions(pods, newPod())
 	require.NoError(t, err)
 
 	s := &setup{Options: options.ReplaceEtcd(recommended), config: server.NewConfig(codecs)}

@@ -33,6 +33,8 @@ type WatchQuery struct {
 	Wrap func(runtime.Object) runtime.Object
 	// WrapInitial, if set, is given the shared object of each initial event. The watcher is sent the result.
 	WrapInitial func(runtime.Object, Encodings) runtime.Object
+	// ExpiredMessage, if set, replaces the message of a 410.
+	ExpiredMessage string
 	// Tombstone, if set, makes the object of each deletion from its key, in place of what was stored.
 	Tombstone func(key string) (runtime.Object, error)
 }
@@ -94,6 +96,9 @@ func (h *Handle) Watch(ctx context.Context, q WatchQuery) (watch.Interface, erro
 		defer context.AfterFunc(h.lifetime, cancel)()
 
 		err := w.serve(ctx, startErr)
+		if q.ExpiredMessage != "" && apierrors.IsResourceExpired(err) {
+			err = apierrors.NewResourceExpired(q.ExpiredMessage)
+		}
 		if !errors.Is(err, errEnded) && tasks.CheckOpen(ctx) == nil {
 			_ = w.send(ctx, watch.Event{Type: watch.Error, Object: errs.Status(err)}) // it fails only if the watch has ended
 		}

@@ -22,6 +22,6 @@ func TestUpstreamModel(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	s, compact := upstream.WithCompaction(t, db)
-	keyOf := func(obj runtime.Object) (string, error) { return storage.NamespaceKeyFunc("/pods", obj) }
+	keyOf := func(obj runtime.Object) (string, error) { return storage.NamespaceKeyFunc("/pods/", obj) }
 	correctness.RunTestCorrectness(t.Context(), t, s, "", keyOf, compact)
 }

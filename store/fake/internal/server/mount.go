@@ -97,8 +97,12 @@ func (m *mount) openRegistry() error {
 
 func (m *mount) connectStorage() error {
 	at := storageResource(m.kind)
+	stored := at.GroupResource()
+	if !isEvents(m.kind) { // or the store would warn that the versions of a built-in kind have separate objects
+		stored.Resource += at.Version
+	}
 	options := generic.RESTOptions{
-		StorageConfig:           (&storagebackend.Config{Codec: m.Codec}).ForResource(at.GroupResource()),
+		StorageConfig:           (&storagebackend.Config{Codec: m.Codec}).ForResource(stored),
 		Decorator:               apistorage.Decorator(m.server.db, apistorage.WithSharedListItems()),
 		ResourcePrefix:          path.Join("/objects", at.Resource+"."+at.Version+"."+at.Group),
 		EnableGarbageCollection: true,

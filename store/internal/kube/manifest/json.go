@@ -31,7 +31,7 @@ func hasQuotedKey(text []byte) bool {
 // jsonDocument returns the value that s begins with.
 func jsonDocument(s span) (document, error) {
 	c := jsonCutter{Decoder: json.NewDecoder(bytes.NewReader(s.text)), text: s.text}
-	if err := c.scanValue(); errors.Is(err, io.EOF) {
+	if err := c.scanValue(); isEndOfText(err) {
 		return document{}, errCutShort
 	} else if err != nil {
 		return document{}, err
@@ -42,6 +42,12 @@ func jsonDocument(s span) (document, error) {
 		doc.head = slices.Concat(text[:c.itemsStart], text[c.itemsEnd:])
 	}
 	return doc, nil
+}
+
+// isEndOfText also knows the decoder of Go 1.27, which reports that as a syntax error.
+func isEndOfText(err error) bool {
+	syntax, isSyntax := errors.AsType[*json.SyntaxError](err)
+	return errors.Is(err, io.EOF) || isSyntax && syntax.Error() == "unexpected end of JSON input"
 }
 
 // jsonCutter finds the end of a value, and the elements of it or of its field "items".

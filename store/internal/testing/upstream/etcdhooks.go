@@ -4,36 +4,52 @@ package upstream
 
 import (
 	"context"
-	"net"
-	"testing"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
+	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 	suite "k8s.io/apiserver/pkg/storage/testing"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/etcdserver"
+	"github.com/logbook/logbook/store/internal/mvcc"
+	"github.com/logbook/logbook/store/internal/objects"
 	"github.com/logbook/logbook/store/internal/testing/storetest"
 )
 
 // Two tests of v0.38 take a client of etcd.
 
-// etcdClientOf serves db over etcd's protocol until the test ends.
-func etcdClientOf(t *testing.T, db *store.DB) *clientv3.Client {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	served := make(chan error)
-	go func() { served <- etcdserver.Serve(t.Context(), db, listener, etcdserver.Config{}) }()
-	t.Cleanup(func() { assert.NoError(t, <-served) })
+// etcdClientOf returns a client that can list the keys of db, and delete some in one transaction.
+func etcdClientOf(db *store.DB) *clientv3.Client {
+	return &clientv3.Client{KV: clientv3.NewKVFromKVClient(keysClient{store: storetest.Inside(db)}, nil)}
+}
 
-	client, err := clientv3.NewFromURL("http://" + listener.Addr().String())
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = client.Close() })
-	return client
+type keysClient struct {
+	etcdserverpb.KVClient
+	store *objects.Store
+}
+
+func (c keysClient) Range(ctx context.Context, request *etcdserverpb.RangeRequest, _ ...grpc.CallOption) (*etcdserverpb.RangeResponse, error) {
+	var response etcdserverpb.RangeResponse
+	for r, err := range c.store.Records().ScanLive(ctx, mvcc.Scope{Key: string(request.Key)}) {
+		if err != nil {
+			return nil, err
+		}
+		response.Kvs = append(response.Kvs, &mvccpb.KeyValue{Key: []byte(r.Key)})
+	}
+	return &response, nil
+}
+
+func (c keysClient) Txn(ctx context.Context, request *etcdserverpb.TxnRequest, _ ...grpc.CallOption) (*etcdserverpb.TxnResponse, error) {
+	var versions []objects.Version
+	for _, op := range request.Success {
+		key := string(op.GetRequestDeleteRange().GetKey())
+		versions = append(versions, objects.Version{Key: key, Rev: c.store.Records().Peek(key).Revision()})
+	}
+	return &etcdserverpb.TxnResponse{Succeeded: true}, c.store.DeleteVersions(ctx, versions)
 }
 
 // countedStorage is for the test that counts requests to etcd, of which apistorage makes none. It reports one

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	suite "k8s.io/apiserver/pkg/storage/testing"
 
@@ -35,7 +36,7 @@ var testsOfThisVersion = map[string]upstreamTest{
 		suite.RunTestWatchResync(ctx, t, s, false, false, s.compact, nil, nil)
 	},
 	"RunTestWatchMultiKeyTransaction": func(ctx context.Context, t *testing.T, s *hookedStorage) {
-		suite.RunTestWatchMultiKeyTransaction(ctx, t, s, etcdClientOf(t, s.db))
+		suite.RunTestWatchMultiKeyTransaction(ctx, t, s, etcdClientOf(s.db))
 	},
 	"RunTestWatchDeleteEventObjectHaveLatestRV": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		for _, namespaced := range []bool{true, false} {
@@ -46,10 +47,21 @@ var testsOfThisVersion = map[string]upstreamTest{
 	},
 	"RunTestWatchWithoutPrevKVReverseError": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		errBadKey := errors.New("the key is of another shape")
-		arguments := PodArguments((&storagebackend.Config{Codec: PodCodec}).ForResource(Pods))
-		arguments.ParseKey = func(string) (_, _ string, _ error) { return "", "", errBadKey }
-		failing, _, err := decorator.Call(apistorage.Decorator(s.db), arguments)
-		require.NoError(t, err)
+		failing := s.reopenWith(func(a *decorator.Arguments) {
+			a.ParseKey = func(string) (_, _ string, _ error) { return "", "", errBadKey }
+		})
 		suite.RunTestWatchWithoutPrevKVReverseError(ctx, t, failing, errBadKey)
 	},
+	// It expects etcd's last page, which is empty. With an index there is none, as with the cacher. RunTestCorrectness has indexes, and allows both.
+	"RunTestList": func(ctx context.Context, t *testing.T, s *hookedStorage) {
+		suite.RunTestList(ctx, t, s.reopenWith(func(a *decorator.Arguments) { a.Indexers = nil }), s.compact, false, nil)
+	},
+}
+
+func (s *hookedStorage) reopenWith(change func(*decorator.Arguments)) storage.Interface {
+	arguments := PodArguments((&storagebackend.Config{Codec: PodCodec, Transformer: s.transformer}).ForResource(Pods))
+	change(&arguments)
+	changed, _, err := decorator.Call(apistorage.Decorator(s.db), arguments)
+	require.NoError(s.t, err)
+	return changed
 }

@@ -70,9 +70,6 @@ var commonTests = map[string]upstreamTest{
 	"RunTestGuaranteedUpdate": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestGuaranteedUpdate(ctx, t, s, s.validateKey)
 	},
-	"RunTestList": func(ctx context.Context, t *testing.T, s *hookedStorage) {
-		suite.RunTestList(ctx, t, s, s.compact, false, nil)
-	},
 	"RunTestListInconsistentContinuation": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestListInconsistentContinuation(ctx, t, s, s.compact)
 	},
@@ -143,7 +140,7 @@ var commonTests = map[string]upstreamTest{
 
 // These expect an unreadable object to be a plain internal error, as it is with
 // AllowUnsafeMalformedObjectDeletion off. The rest run with the default, on.
-var withoutUnsafeDeletion = []string{"RunTestTransformationFailure", "RunTestGetListWithoutErrorAggregation"}
+var withoutUnsafeDeletion = []string{"RunTestTransformationFailure", "RunTestGetListWithoutErrorAggregation", "RunTestOptimisticConcurrency"}
 
 // Run runs each test on a new, empty DB from open, which also arranges to close it.
 func Run(t *testing.T, open func(*testing.T, ...store.Option) *store.DB) {
