@@ -310,6 +310,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/store/fake/**"
+            - "${base-path}/store/internal/cluster/**"
             - "!$test"
           allow:
             - $gostd
@@ -321,8 +322,22 @@ linters:
             - github.com/logbook/logbook/store$
             - github.com/logbook/logbook/store/internal
             - github.com/logbook/logbook/store/apistorage
-            - github.com/logbook/logbook/store/fake/internal
             - github.com/logbook/logbook/store/series
+        kubetest:
+          list-mode: strict
+          files:
+            - "${base-path}/store/kubetest/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - sigs.k8s.io/structured-merge-diff
+            - github.com/emicklei/go-restful/v3
+            - gopkg.in/go-jose/go-jose.v2/jwt
+            - github.com/logbook/logbook/store$
+            - github.com/logbook/logbook/store/fake$
+            - github.com/logbook/logbook/store/internal
+            - github.com/logbook/logbook/store/kubetest
         etcd:
           list-mode: strict
           files:
@@ -363,6 +378,8 @@ linters:
             - "!${base-path}/store/*.go"
             - "!${base-path}/store/internal/objects/unbox.go"
             - "!${base-path}/store/internal/addon/access/*.go"
+            - "!${base-path}/store/fake/options.go"
+            - "!${base-path}/store/kubetest/kubetest.go"
           deny:
             - pkg: github.com/logbook/logbook/store/internal/base/opaque
               desc: the way into a public handle is addon/access
@@ -380,7 +397,7 @@ linters:
     rules:
       - path: ^store/internal/(mvcc|objects)/
         linters: [forbidigo]
-      - path: ^store/(db|options|tx|dynamic/view)\.go # their boxes are reached through an interface of package opaque
+      - path: ^store/(db|options|tx|dynamic/view|fake/options)\.go # their boxes are reached through an interface of package opaque
         linters: [unused]
         text: Box is unused
       - path: _test\.go|^examples/hello/

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/logbook/logbook/store/fake/internal/kinds"
+	"github.com/logbook/logbook/store/internal/cluster/kinds"
 )
 
 // BackClientset puts the cluster in the place of a fake clientset's tracker, and seeds it

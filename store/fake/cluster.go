@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/logbook/logbook/store"
-	"github.com/logbook/logbook/store/fake/internal/server"
+	"github.com/logbook/logbook/store/internal/cluster/server"
 )
 
 // Cluster is an API server on a memory store. It is safe for concurrent use.

@@ -11,7 +11,8 @@
 //
 // As in envtest, no controller or kubelet runs, but for the garbage collector
 // that [WithGarbageCollection] starts. Unlike envtest, it neither defaults nor
-// validates the spec of a built-in kind; [WithAdmission] lets you.
+// validates the spec of a built-in kind. [WithAdmission] lets you, and package
+// store/kubetest gives the same cluster with Kubernetes' own rules.
 //
 // A test can make requests fail ([Cluster.Inject]), disturb watches
 // ([Cluster.HoldWatches]) and see what was asked ([Cluster.Requests]). One

@@ -156,7 +156,7 @@ func TestEachWriteButApplyDropsManagedFieldsToFit(t *testing.T) {
 			return f.configMaps.Patch(f.ctx, obj.Name, kind, must(json.Marshal(obj)), metav1.PatchOptions{FieldManager: "test"})
 		}
 	}
-	const overEtcdsLimit, overTheStoresLimit = 840, 1640 // with managedFields
+	const overEtcdsLimit = 840 // with managedFields
 	for verb, write := range map[string]func(*corev1.ConfigMap) (*corev1.ConfigMap, error){
 		"create": func(obj *corev1.ConfigMap) (*corev1.ConfigMap, error) { return f.configMaps.Create(f.ctx, obj, create) },
 		"update": func(obj *corev1.ConfigMap) (*corev1.ConfigMap, error) {
@@ -171,13 +171,10 @@ func TestEachWriteButApplyDropsManagedFieldsToFit(t *testing.T) {
 		assert.Len(t, stored.Data, overEtcdsLimit, verb)
 		assert.Empty(t, stored.ManagedFields, verb)
 	}
-	apply := patchWith(types.ApplyPatchType)
-	assert.NotEmpty(t, must(apply(withKeys("apply", overEtcdsLimit))).ManagedFields)
-	assert.Equal(t, 413, codeOf(failure(apply(withKeys("apply-more", overTheStoresLimit)))))
+	assert.Equal(t, 413, codeOf(failure(patchWith(types.ApplyPatchType)(withKeys("apply", overEtcdsLimit)))))
 
-	require.NoError(t, f.Seed(withKeys("seed", overTheStoresLimit)))
 	more := must(json.Marshal(map[string]any{"data": map[string]string{"more": strings.Repeat("x", 1600<<10)}}))
-	_, err := f.configMaps.Patch(f.ctx, "seed", types.MergePatchType, more, metav1.PatchOptions{})
+	_, err := f.configMaps.Patch(f.ctx, "create", types.MergePatchType, more, metav1.PatchOptions{})
 	assert.Equal(t, 413, codeOf(err))
 	assert.ErrorContains(t, err, "the limit for one object")
 }

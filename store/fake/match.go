@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/logbook/logbook/store/internal/cluster/server"
 )
 
 // Match selects requests for objects, and never discovery requests. An empty field
@@ -37,5 +39,5 @@ func (c *Cluster) checkMatch(m Match) {
 func (m Match) matches(logged *loggedRequest) bool {
 	allows := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	return allows(m.Verb, logged.info.Verb) && allows(m.Group, logged.info.APIGroup) && allows(m.Resource, logged.resource()) &&
-		allows(m.Namespace, logged.info.Namespace) && allows(m.UserAgent, logged.userAgent) && (m.Name == "" || m.Name == logged.name())
+		allows(m.Namespace, server.NamespaceOf(logged.info)) && allows(m.UserAgent, logged.userAgent) && (m.Name == "" || m.Name == logged.name())
 }

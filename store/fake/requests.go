@@ -15,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/logbook/logbook/store/fake/internal/kinds"
+	"github.com/logbook/logbook/store/internal/cluster/kinds"
+	"github.com/logbook/logbook/store/internal/cluster/server"
 )
 
 // Request is a request that a client made. Its fields mean what those of [Match] do.
@@ -128,7 +129,7 @@ func (l *loggedRequest) bodyAsJSON() []byte {
 func (l *loggedRequest) decode() Request {
 	r := Request{
 		Verb: l.info.Verb, Group: l.info.APIGroup, Version: l.info.APIVersion, Resource: l.resource(),
-		Namespace: l.info.Namespace, Name: l.name(), UserAgent: l.userAgent, Body: l.bodyAsJSON(), Code: int(l.code.Load()),
+		Namespace: server.NamespaceOf(l.info), Name: l.name(), UserAgent: l.userAgent, Body: l.bodyAsJSON(), Code: int(l.code.Load()),
 	}
 	r.Query, _ = url.ParseQuery(l.query) // like the server, skip malformed parameters
 	if r.Verb == "patch" {

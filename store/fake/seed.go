@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/logbook/logbook/store/fake/internal/inprocess"
-	"github.com/logbook/logbook/store/fake/internal/kinds"
-	"github.com/logbook/logbook/store/fake/internal/server"
+	"github.com/logbook/logbook/store/internal/cluster/inprocess"
+	"github.com/logbook/logbook/store/internal/cluster/kinds"
+	"github.com/logbook/logbook/store/internal/cluster/server"
 	"github.com/logbook/logbook/store/internal/kube/builtin"
 	"github.com/logbook/logbook/store/series"
 )
@@ -151,7 +151,7 @@ func asCoreEvent(obj *unstructured.Unstructured) (err error) {
 	return err
 }
 
-var errNoSuchKind = errors.New("has no such kind: seed its CRD, or pass its scheme to WithScheme")
+var errNoSuchKind = errors.New("has no such kind: seed its CRD, or, in the light fake, pass its scheme to WithScheme")
 
 // serve returns a kind that is served. APIServices are, from the first that is seeded.
 func (c *Cluster) serve(kind schema.GroupVersionKind) (*kinds.Kind, error) {

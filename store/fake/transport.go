@@ -9,9 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/logbook/logbook/store/fake/internal/inprocess"
-	"github.com/logbook/logbook/store/fake/internal/kinds"
-	"github.com/logbook/logbook/store/fake/internal/server"
+	"github.com/logbook/logbook/store/internal/cluster/inprocess"
+	"github.com/logbook/logbook/store/internal/cluster/kinds"
+	"github.com/logbook/logbook/store/internal/cluster/server"
 )
 
 // transport takes each client's request through the request log, the faults and the server.

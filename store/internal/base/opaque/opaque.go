@@ -1,5 +1,5 @@
 // Package opaque lets a public type carry an internal value that users can
-// neither see nor reach. Only package store and addon/access may import it.
+// neither see nor reach. The linter has the few files that may import it.
 //
 // The public type embeds a [Box] through an unexported alias. That gives it no
 // exported field or method, yet [Get] and [Set] accept it.
