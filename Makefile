@@ -12,17 +12,18 @@ APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 APIDIFF := $(CURDIR)/.bin/apidiff-$(APIDIFF_VERSION)/apidiff
 KINE_VERSION := v0.17.6
 KINE_PROGRAM := $(CURDIR)/.bin/kine-$(KINE_VERSION)/kine
+KUBE_APISERVER_137 := $(CURDIR)/.bin/kubernetes-1.37/kube-apiserver
 DEBIAN_PROMTOOL := $(CURDIR)/.bin/promtool/usr/bin/promtool
 PROMTOOL := $(or $(shell command -v promtool),$(DEBIAN_PROMTOOL))
 
 # The commits that have been released. Programs written against them must keep compiling.
 RELEASES := 7bd7dd9
 
-# The nested modules keep etcd's server and controller-runtime out of the library's.
-MODULES := . bench/peers examples/controllertest store/integration
+# The nested modules keep Kubernetes itself, etcd's server and controller-runtime out of the library's.
+MODULES := . store/kubetest bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-short test-kubernetes test-install test-kube138 soak bench bench-pods bench-many bench-apiserver bench-serve bench-kine bench-go lint check-api check-alerts
+.PHONY: demo test test-short test-kubernetes test-install test-install-kubetest test-controller-runtime test-kubetest-137 test-kube138 soak bench bench-pods bench-many bench-apiserver bench-serve bench-kubetest bench-kine bench-go lint check-api check-alerts
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -41,6 +42,10 @@ test-kubernetes:
 	go test $(TESTFLAGS) -tags invariants,kubernetes -run Kubectl ./examples/apiserver
 	go test -C store/integration $(TESTFLAGS) -tags invariants,kubernetes -timeout 30m -run Kubernetes .
 
+# Compares kubetest with a kube-apiserver of its own version, which is built from source. It needs kube-controller-manager on PATH.
+test-kubetest-137: $(KUBE_APISERVER_137)
+	PATH=$(dir $<):$$PATH go test -C store/integration $(TESTFLAGS) -tags invariants,kubernetes -count 1 -run KubetestAgree .
+
 # The root module's tests on k8s.io v0.38. The go command fetches Go 1.27 for it.
 test-kube138:
 	.ci/test-kube138 $(TESTFLAGS)
@@ -48,7 +53,18 @@ test-kube138:
 # Installs the command and the quickstart outside the checkout, as a user would. It needs git.
 test-install:
 	go mod download
-	go test -count 1 -timeout 30m -tags install -run Install ./cmd/logbook
+	go mod tidy -diff # which downloads what a user's tidy needs too
+	go test -count 1 -timeout 30m -tags install -run 'Install$$' ./cmd/logbook
+
+# The same for a module that tests with store/kubetest. It compiles Kubernetes twice more.
+# The download uses a copy of go.sum, as it adds to it.
+test-install-kubetest:
+	copy=$$(mktemp -d) && cp store/kubetest/go.* $$copy && go -C store/kubetest mod download -modfile=$$copy/go.mod all && rm -r $$copy
+	go test -count 1 -timeout 30m -tags install -run InstallKubetest ./cmd/logbook
+
+# controller-runtime's own suites, on kubetest.
+test-controller-runtime:
+	.ci/test-controller-runtime
 
 # The tests of the store and its add-ons at length, and then every fuzz target.
 soak: export LOGBOOK_SOAK := 1
@@ -81,6 +97,10 @@ bench-apiserver:
 bench-serve:
 	go test -C store/integration -tags kubernetes -run '^$$' -bench KubeAPIServer -benchtime 1x -count 3 -timeout 30m .
 
+# kubetest beside envtest. KUBEBUILDER_ASSETS must name a folder with etcd and kube-apiserver.
+bench-kubetest:
+	go test -C examples/controllertest -run '^$$' -bench . -benchtime 3s -count 3 .
+
 # make bench with kine too, which needs a C compiler and takes much longer.
 bench-kine: $(KINE_PROGRAM)
 	KINE=$(KINE_PROGRAM) $(MAKE) bench
@@ -110,6 +130,12 @@ $(APIDIFF):
 
 $(KINE_PROGRAM):
 	GOBIN=$(@D) go install github.com/k3s-io/kine@$(KINE_VERSION)
+
+# It needs modules that kubetest does not, so those are added to a copy of go.mod.
+$(KUBE_APISERVER_137):
+	mkdir -p $(@D)
+	cp store/kubetest/go.mod store/kubetest/go.sum $(@D)
+	go build -C store/kubetest -mod=mod -modfile=$(@D)/go.mod -o $@ k8s.io/kubernetes/cmd/kube-apiserver
 
 # The package is only unpacked, as installing it would start a server. From Debian 13 on, promtool has its own.
 $(DEBIAN_PROMTOOL):

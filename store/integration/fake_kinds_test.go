@@ -8,9 +8,11 @@ import (
 	"crypto/x509/pkix"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -38,8 +40,13 @@ var unserved = []string{
 }
 
 func compareKinds(t *testing.T, realServer, fakeServer *rest.Config) {
+	probeEachKind(t, realServer, fakeServer, unserved, probe.all)
+}
+
+// probeEachKind compares the discovery of each resource of the real server, and probes those that it stores.
+func probeEachKind(t *testing.T, realServer, fakeServer *rest.Config, unserved []string, run func(_ probe, fields []string)) {
 	var samples map[string]sample
-	text := strings.ReplaceAll(string(must(os.ReadFile("testdata/kinds.yaml"))), "$csr", signingRequest())
+	text := certificates().Replace(string(must(os.ReadFile("testdata/kinds.yaml"))))
 	require.NoError(t, yaml.UnmarshalStrict([]byte(text), &samples))
 	fields := []string{"metadata.name", "metadata.namespace"}
 	for _, s := range samples {
@@ -63,7 +70,7 @@ func compareKinds(t *testing.T, realServer, fakeServer *rest.Config) {
 					if slices.Contains(r.Verbs, "watch") {
 						s, found := samples[list.GroupVersion+"/"+r.Name]
 						require.True(t, found, "it needs a sample")
-						probe{tr, s, list.GroupVersion, root, r}.all(fields)
+						run(probe{tr, s, list.GroupVersion, root, r}, fields)
 					}
 				})
 			})
@@ -71,9 +78,14 @@ func compareKinds(t *testing.T, realServer, fakeServer *rest.Config) {
 	}
 }
 
-func signingRequest() string {
+// certificates fills in what the samples need of them.
+func certificates() *strings.Replacer {
 	_, key, _ := ed25519.GenerateKey(nil)
-	return base64.StdEncoding.EncodeToString(must(cert.MakeCSR(key, &pkix.Name{CommonName: "test"}, nil, nil)))
+	request := must(cert.MakeCSR(key, &pkix.Name{CommonName: "test"}, nil, nil))
+	block, _ := pem.Decode(request)
+	authority := must(cert.EncodeCertificates(must(cert.NewSelfSignedCACert(cert.Config{CommonName: "test"}, key))))
+	encode := base64.StdEncoding.EncodeToString
+	return strings.NewReplacer("$csr", encode(request), "$pkcs10", encode(block.Bytes), "$authority", strconv.Quote(string(authority)))
 }
 
 func discover(tr *transcript, root, name string) {

@@ -9,17 +9,24 @@ import (
 	"sync"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/logbook/logbook/store/fake"
 )
 
 func TestKubernetesAndTheFakeAgree(t *testing.T) {
 	t.Parallel()
-	realServer := startKubeAPIServer(t)
-	fakeServer := fake.New(t, fake.WithStrictNamespaces()).Config()
+	compareAll(t, startKubeAPIServer(t), fake.New, compareKinds)
+}
+
+// compareAll runs what both test clusters must pass, and a comparison of every kind.
+func compareAll(t *testing.T, realServer *rest.Config, newCluster func(testing.TB, ...fake.Option) *fake.Cluster, kinds func(_ *testing.T, _, _ *rest.Config)) {
+	fakeServer := newCluster(t, fake.WithStrictNamespaces()).Config()
 	scripts := map[string]func(*transcript){
 		"writes": writes, "dry runs": dryRuns, "patches": patches, "apply": apply, "lists": lists, "watches": watches,
 		"deletions": deletions, "bad paths": badPaths, "secrets": secrets, "scale": scale, "pods": pods,
 		"namespaces": namespaces, "events": events, "custom resources": customResources, "limits": limits,
+		"refusals": refusals, "deprecated versions": deprecatedVersions,
 	}
 	// Each script has its own namespace, and several mostly wait for the real server.
 	var running sync.WaitGroup
@@ -27,10 +34,10 @@ func TestKubernetesAndTheFakeAgree(t *testing.T) {
 		running.Go(func() { t.Run(name, func(t *testing.T) { compare(t, realServer, fakeServer, script) }) })
 	}
 	running.Wait()
-	t.Run("kinds", func(t *testing.T) { compareKinds(t, realServer, fakeServer) })
+	t.Run("kinds", func(t *testing.T) { kinds(t, realServer, fakeServer) })
 	t.Run("garbage collection", func(t *testing.T) {
 		startCollectors(t, realServer)
-		compare(t, realServer, fake.New(t, fake.WithStrictNamespaces(), fake.WithGarbageCollection()).Config(), garbageCollection)
+		compare(t, realServer, newCluster(t, fake.WithStrictNamespaces(), fake.WithGarbageCollection()).Config(), garbageCollection)
 	})
 }
 
@@ -190,6 +197,53 @@ func limits(tr *transcript) {
 	}
 	tr.recordFields("POST", path, "{apiVersion: limits.example.org/v1, kind: Blob, metadata: {name: a}, spec: {"+keys.String()+"}}",
 		"metadata.managedFields", "spec.key-00000035999")
+	tooLarge := tr.send("POST", path, "{apiVersion: limits.example.org/v1, kind: Blob, metadata: {name: b}, spec: {a: "+strings.Repeat("x", 1640<<10)+"}}")
+	tr.record("refused: %t", strings.Contains(tooLarge.text(), "too large")) // kube-apiserver passes etcd's error on as a 500
+}
+
+func refusals(tr *transcript) {
+	const secrets, pods, namespace = "/api/v1/namespaces/$ns/secrets", "/api/v1/namespaces/$ns/pods", "/api/v1/namespaces/$ns"
+	for _, path := range []string{secrets, configMaps} {
+		tr.setUp("POST", path, "{metadata: {name: a}, immutable: true}")
+		tr.recordAll("MERGE", path+"/a", "{data: {k: dg==}}")
+		tr.recordAll("MERGE", path+"/a", "{immutable: false}")
+	}
+	tr.recordFields("MERGE", secrets+"/a", "{type: example.com/other}")
+	tr.recordFields("POST", "/api/v1/namespaces?dryRun=All", "{metadata: {name: other}, spec: {finalizers: [bare]}}")
+	tr.recordFields("PUT", namespace+"/finalize", "{metadata: {name: $ns}, spec: {finalizers: ['not valid']}}")
+	tr.recordFields("MERGE", namespace+"/status", "{status: {phase: Terminating}}")
+
+	pod := func(metadata, spec string) {
+		tr.setUp("POST", pods, "{metadata: {"+metadata+"}, spec: {containers: [{name: c, image: i}], "+spec+"}}")
+	}
+	pod("name: owned, ownerReferences: [{apiVersion: v1, kind: Node, name: owner, uid: u}]", "")
+	pod("name: gated", "schedulingGates: [{name: g}]")
+	pod("name: ending, finalizers: [example.com/hold]", "")
+	tr.setUp("DELETE", pods+"/ending", "")
+	tr.recordFields("PUT", pods+"/owned/status", "{metadata: {name: owned}, spec: {containers: [{name: c, image: i}]}}", "metadata.ownerReferences")
+	tr.recordFields("POST", pods+"/owned/binding", "{metadata: {name: owned, uid: other}, target: {name: n1}}")
+	for _, name := range []string{"gated", "ending"} {
+		tr.recordAll("POST", pods+"/"+name+"/binding", "{metadata: {name: "+name+"}, target: {name: n1}}")
+	}
+	tr.setUp("POST", pods+"/owned/binding", "{metadata: {name: owned}, target: {name: n1}}")
+	tr.setUp("MERGE", pods+"/owned/status", "{status: {podIP: 10.1.0.1, podIPs: [{ip: 10.1.0.1}]}}")
+	for _, selector := range []string{"spec.host%3Dn1", "status.podIPs%3D10.1.0.1", "status.podIP%3D10.1.0.1"} {
+		tr.record("%s: %d", selector, len(tr.setUp("GET", pods+"?fieldSelector="+selector, "").Object["items"].([]any)))
+	}
+	tr.recordFields("POST", "/apis/authentication.k8s.io/v1/tokenreviews", "{spec: {token: t}, status: {authenticated: true, user: {username: u}}}", "status")
+}
+
+func deprecatedVersions(tr *transcript) {
+	const schema = "served: true, schema: {openAPIV3Schema: {type: object}}"
+	tr.setUp("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `{metadata: {name: relics.old.example.org},
+  spec: {group: old.example.org, scope: Namespaced, names: {kind: Relic, plural: relics}, versions: [
+    {name: v1alpha1, storage: false, deprecated: true, deprecationWarning: move on, `+schema+`},
+    {name: v1beta1, storage: false, deprecated: true, `+schema+`}, {name: v1, storage: true, `+schema+`}, {name: v2, storage: false, deprecated: true, `+schema+`}]}}`)
+	for _, version := range []string{"v1alpha1", "v1beta1", "v1", "v2"} {
+		path := "/apis/old.example.org/" + version + "/namespaces/$ns/relics"
+		tr.await(path, exists)
+		tr.recordAll("GET", path, "")
+	}
 }
 
 func secrets(tr *transcript) {

@@ -22,8 +22,10 @@ import (
 
 // startKubeAPIServer runs a real one, with only the admission plugin that the fake has too.
 func startKubeAPIServer(t *testing.T) *rest.Config {
-	return startKubeAPIServerOn(t, startEtcd(t, 1).endpoints()[0])
+	return startKubeAPIServerOn(t, startEtcd(t, 1).endpoints()[0], fewerPlugins)
 }
+
+const fewerPlugins = "--disable-admission-plugins=Priority,DefaultTolerationSeconds,TaintNodesByCondition,StorageObjectInUseProtection"
 
 func startKubeAPIServerOn(t testing.TB, etcdURL string, flags ...string) *rest.Config {
 	dir, address, token := t.TempDir(), freeAddress(), rand.Text()
@@ -33,13 +35,13 @@ func startKubeAPIServerOn(t testing.TB, etcdURL string, flags ...string) *rest.C
 	}
 	key := file("accounts.key", must(keyutil.MakeEllipticPrivateKeyPEM()))
 	host, port, _ := net.SplitHostPort(address)
+	flags = append([]string{"--disable-admission-plugins=ServiceAccount"}, flags...)
 	run(t, "kube-apiserver", append(flags,
 		"--etcd-servers="+etcdURL, "--cert-dir="+dir,
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
-		"--token-auth-file="+file("tokens.csv", []byte(token+",test,test,system:masters")), "--authorization-mode=RBAC",
+		"--token-auth-file="+file("tokens.csv", []byte(token+",admin,,system:masters")), "--authorization-mode=RBAC",
 		"--service-account-issuer=test", "--service-account-key-file="+key, "--service-account-signing-key-file="+key,
-		"--service-cluster-ip-range=10.0.0.0/24",
-		"--disable-admission-plugins=ServiceAccount,Priority,DefaultTolerationSeconds,TaintNodesByCondition,StorageObjectInUseProtection")...)
+		"--service-cluster-ip-range=10.0.0.0/24", "--allow-privileged")...)
 
 	config := &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1}
 	config.CAFile = filepath.Join(dir, "apiserver.crt")

@@ -96,7 +96,7 @@ func TestKubernetesRunsOnLogbookServe(t *testing.T) {
 	t.Parallel()
 	server := newLogbookServer(t, build(t, "cmd/logbook"))
 	server.start()
-	config := startKubeAPIServerOn(t, server.url, "--event-ttl=5s", "--etcd-compaction-interval=10s")
+	config := startKubeAPIServerOn(t, server.url, fewerPlugins, "--event-ttl=5s", "--etcd-compaction-interval=10s")
 	kubeconfig := writeKubeconfig(t, config)
 	run(t, "kube-controller-manager", "--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--controllers=*,-node-lifecycle-controller")
 	run(t, "kube-scheduler", "--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false")

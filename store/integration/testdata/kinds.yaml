@@ -177,3 +177,28 @@ storage.k8s.io/v1/volumeattachments:
   status: "{attached: true}"
 storage.k8s.io/v1/volumeattributesclasses:
   object: "driverName: example.org, parameters: {k: v}"
+apiregistration.k8s.io/v1/apiservices:
+  name: v1.probe.example.org
+  object: "spec: {group: probe.example.org, version: v1, groupPriorityMinimum: 100, versionPriority: 1}"
+  change: "spec: {versionPriority: 2}"
+
+# Newer than 1.34.
+admissionregistration.k8s.io/v1/mutatingadmissionpolicies:
+  object: >-
+    spec: {reinvocationPolicy: Never, matchConstraints: {resourceRules: [{apiGroups: [none], apiVersions: [v1], resources: [none], operations: [CREATE]}]},
+    mutations: [{patchType: JSONPatch, jsonPatch: {expression: '[JSONPatch{op: "remove", path: "/spec"}]'}}]}
+  change: "spec: {failurePolicy: Ignore}"
+admissionregistration.k8s.io/v1/mutatingadmissionpolicybindings:
+  object: "spec: {policyName: none}"
+  change: "spec: {policyName: other}"
+certificates.k8s.io/v1/clustertrustbundles:
+  object: 'spec: {trustBundle: $authority}'
+certificates.k8s.io/v1/podcertificaterequests:
+  object: >-
+    spec: {signerName: example.com/signer, podName: p, podUID: p, serviceAccountName: a, serviceAccountUID: a, nodeName: node, nodeUID: node,
+    stubPKCS10Request: $pkcs10}
+resource.k8s.io/v1/devicetaintrules:
+  object: "spec: {taint: {key: example.com/key, effect: NoSchedule, timeAdded: '2020-01-01T00:00:00Z'}}"
+  change: "spec: {taint: {value: v}}"
+storagemigration.k8s.io/v1/storageversionmigrations:
+  object: "spec: {resource: {group: none, resource: none}}"
