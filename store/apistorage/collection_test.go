@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -137,4 +138,20 @@ func TestARegistryOfAnotherScopeIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	_, err = registryOn(t, db, collection)
 	assert.ErrorContains(t, err, "has the other scope")
+}
+
+func TestARegistryRefusesRulesThatItsWritesWouldBypass(t *testing.T) {
+	type resource = store.Resource[*examplev1.Pod]
+	for name, r := range map[string]resource{
+		"TTLFunc":           {TTLFunc: func(*examplev1.Pod) time.Duration { return time.Hour }},
+		"UniqueFields":      {UniqueFields: []string{"host"}, Fields: map[string]func(*examplev1.Pod) string{"host": (*examplev1.Pod).GetName}},
+		"MultiValuedFields": {MultiValuedFields: map[string]func(*examplev1.Pod) []string{"finalizers": (*examplev1.Pod).GetFinalizers}},
+	} {
+		db := openDB(t, "")
+		r.APIVersion, r.Name = "v1", "pods"
+		collection, err := store.NewCollection(db, r)
+		require.NoError(t, err)
+		_, err = registryOn(t, db, collection)
+		assert.ErrorContains(t, err, "which a registry cannot honor", name)
+	}
 }
