@@ -15,6 +15,8 @@ var testsOfThisVersion = map[string]upstreamTest{
 	"RunTestList": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestList(ctx, t, s, s.compact, false, nil)
 	},
-	"RunTestGet": withoutHooks(suite.RunTestGet),
+	"RunTestGet": func(ctx context.Context, t *testing.T, s *hookedStorage) {
+		suite.RunTestGet(ctx, t, longLived{s})
+	},
 	"RunTestWatchDeleteEventObjectHaveLatestRV": withoutHooks(suite.RunTestWatchDeleteEventObjectHaveLatestRV),
 }

@@ -20,7 +20,7 @@ const fileOfThisVersion, testsInThisVersion = "kube138.go", 66
 
 var testsOfThisVersion = map[string]upstreamTest{
 	"RunTestGet": func(ctx context.Context, t *testing.T, s *hookedStorage) {
-		suite.RunTestGet(ctx, t, s, s.increaseRV)
+		suite.RunTestGet(ctx, t, longLived{s}, s.increaseRV)
 	},
 	"RunTestUpdateOnce": func(ctx context.Context, t *testing.T, s *hookedStorage) {
 		suite.RunTestUpdateOnce(ctx, t, s, "", PodCodec)
