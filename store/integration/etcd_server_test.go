@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -139,9 +140,26 @@ func (c *etcdCluster) kill(i int) {
 	for c.servers[i].Load() == nil { // etcd sets it up in the background, just after it is ready
 		runtime.Gosched()
 	}
-	c.servers[i].Load().Stop()
+	cutStreams(c.servers[i].Load())
 	c.members[i].Server.HardStop()
 	c.stop(i)
+}
+
+// cutStreams stops a server, as often as it takes. With TLS the connections are not gRPC's own and stay
+// open, so a client can begin a stream while Stop waits for the others, and Stop would wait for that for ever.
+func cutStreams(server *grpc.Server) {
+	ctx, stopped := context.WithCancel(context.Background())
+	defer stopped()
+	for ctx.Err() == nil {
+		go func() {
+			server.Stop()
+			stopped()
+		}()
+		select {
+		case <-ctx.Done():
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
 }
 
 func (c *etcdCluster) endpoints() (all []string) {
