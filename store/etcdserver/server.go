@@ -81,12 +81,15 @@ func (s *server) interceptCall(ctx context.Context, request any, call *grpc.Unar
 }
 
 func (s *server) interceptStream(service any, stream grpc.ServerStream, call *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	if err := refusalOf(call.FullMethod); err != nil {
-		return err
-	}
 	if !s.streamSlots.TryAcquire(1) {
 		return status.Errorf(codes.ResourceExhausted, "logbook: %d streams are open, which is the limit", maxStreams)
 	}
 	defer s.streamSlots.Release(1)
+	if err := refusalOf(call.FullMethod); err != nil {
+		if call.FullMethod == pb.Lease_LeaseKeepAlive_FullMethodName { // a client that is refused before it has sent reports only EOF
+			_ = stream.RecvMsg(new(pb.LeaseKeepAliveRequest))
+		}
+		return err
+	}
 	return asEtcdError(handle(service, stream))
 }

@@ -124,11 +124,6 @@ func (r *rewriter) rewrite(ctx context.Context, prefix string, t objects.Transfo
 		return err
 	}
 	encrypts := string(probe) != probeText
-	if encrypts {
-		if err := r.inside.MarkEncrypted(ctx, prefix); err != nil {
-			return err
-		}
-	}
 	tasks := r.inside.Tasks()
 	rewritten, err := r.inside.RewriteStale(ctx, prefix, t)
 	if rewritten > 0 || keyChanged && encrypts {
