@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -125,7 +126,8 @@ func (r *rewriter) rewrite(ctx context.Context, prefix string, t objects.Transfo
 	}
 	encrypts := string(probe) != probeText
 	tasks := r.inside.Tasks()
-	rewritten, err := r.inside.RewriteStale(ctx, prefix, t)
+	mark := sync.OnceValue(func() error { return r.inside.MarkEncrypted(ctx, prefix) })
+	rewritten, err := r.inside.RewriteStale(ctx, prefix, marking{t, mark})
 	if rewritten > 0 || keyChanged && encrypts {
 		r.oldThrough, r.purgeAt = r.inside.Records().State().Head, tasks.Now().Add(r.retention)
 	}
@@ -136,6 +138,20 @@ func (r *rewriter) rewrite(ctx context.Context, prefix string, t objects.Transfo
 		r.probes[prefix] = probe
 	}
 	return err
+}
+
+// marking calls mark before it returns an encrypted value. The probe cannot tell beforehand, as a reload may come during a rewrite.
+type marking struct {
+	objects.Transformer
+	mark func() error
+}
+
+func (m marking) ToStorage(ctx context.Context, key string, plain []byte) ([]byte, error) {
+	stored, err := m.Transformer.ToStorage(ctx, key, plain)
+	if err == nil && !bytes.Equal(stored, plain) {
+		err = m.mark()
+	}
+	return stored, err
 }
 
 // isPurgeDue is also true once someone has compacted that far, so that an operator need not wait.

@@ -1,7 +1,6 @@
 package objects
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +10,11 @@ import (
 	"github.com/logbook/logbook/store/internal/mvcc"
 )
 
+// MarkEncrypted notes in the catalogue that the open resource at prefix is about to be written encrypted.
+func (s *Store) MarkEncrypted(ctx context.Context, prefix string) error {
+	return s.catalogue.MarkEncrypted(ctx, prefix)
+}
+
 // RewriteStale stores again each object under prefix that t calls stale, and returns how many
 // it did. It needs no codec, and keeps each deadline. An object that is written meanwhile is
 // left as its writer made it. One that cannot be read or stored does not stop the others.
@@ -18,7 +22,7 @@ func (s *Store) RewriteStale(ctx context.Context, prefix string, t Transformer) 
 	if err := s.engine.CatchUp(ctx); err != nil {
 		return 0, err
 	}
-	w := rewriter{store: s, prefix: prefix, transformer: guardedTransformer{t}}
+	w := rewriter{store: s, transformer: guardedTransformer{t}}
 	for r, err := range s.engine.ScanLive(ctx, mvcc.Scope{Key: prefix}) {
 		if err == nil {
 			err = w.add(ctx, r)
@@ -35,9 +39,7 @@ func (s *Store) RewriteStale(ctx context.Context, prefix string, t Transformer) 
 
 type rewriter struct {
 	store       *Store
-	prefix      string
 	transformer Transformer
-	marked      bool // the catalogue says that the resource is encrypted
 
 	batch      []mvcc.Op
 	batchBytes int
@@ -57,12 +59,6 @@ func (w *rewriter) add(ctx context.Context, r *record.Record) error {
 	value, err := w.transformer.ToStorage(ctx, r.Key, plain)
 	if err != nil { // the fault is the key's, and would be the same for every object
 		return err
-	}
-	if !w.marked && !bytes.Equal(value, plain) { // only now, as a reload can turn encryption on at any moment
-		if err := w.store.catalogue.MarkEncrypted(ctx, w.prefix); err != nil {
-			return err
-		}
-		w.marked = true
 	}
 	w.batch = append(w.batch, mvcc.Op{Action: mvcc.Put, Key: r.Key, Expect: r.Rev, Value: value, Expiry: r.Expiry, Lease: r.LineageOrImplied().Lease})
 	w.batchBytes += len(r.Key) + len(value)
