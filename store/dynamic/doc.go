@@ -9,11 +9,12 @@
 //   - [History] gives the versions of one object;
 //   - [Open] gives an ordinary collection, to page, watch or write.
 //
-// [Events] tells what happened to an object and to what it owns. [Summarize]
-// counts those Events by reason, and [WriteEventsHTML] draws them on a web page.
+// A [View] has the calls that read as methods, and more of them. [ViewOf] gives one of
+// a DB, and package admin one of a database that another process has open.
 //
-// A [View] has those calls as methods, and can also follow changes as they are
-// made. Package admin gives one of a database that another process has open.
+//   - [View.Follow] yields changes as they are made;
+//   - [View.Events] tells what happened to an object and to what it owns. [Summarize]
+//     counts those Events by reason, and [View.WriteEventsHTML] draws them on a web page.
 //
 // [Import] stores what [Read] finds in kubectl's files, all or nothing, and
 // [ImportNew] makes a database of it. [Export] writes such a file.

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/internal/kube/selectors"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/series"
@@ -51,11 +50,6 @@ type EventQuery struct {
 // Events returns the Events that q picks, from one snapshot, in the order of
 // [series.Events.Timeline]. It only reads, so it suits a DB that a program is
 // using. It is a 404 if q.For is of a kind that the database has never heard of.
-func Events(ctx context.Context, db *store.DB, q EventQuery) ([]*corev1.Event, error) {
-	return ViewOf(db).Events(ctx, q)
-}
-
-// Events is the function [Events].
 func (v View) Events(ctx context.Context, q EventQuery) ([]*corev1.Event, error) {
 	s, err := q.prepare(ctx, v)
 	if err != nil {

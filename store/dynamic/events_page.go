@@ -13,22 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/dynamic/internal/page"
 	"github.com/logbook/logbook/store/internal/kube/origin"
 	"github.com/logbook/logbook/store/internal/mvcc"
 	"github.com/logbook/logbook/store/series"
 )
 
-// WriteEventsHTML writes the [Events] that q picks as a web page, which needs no
+// WriteEventsHTML writes the [View.Events] that q picks as a web page, which needs no
 // other file and fetches nothing. Each object has a lane on a time axis, with its
 // Events and with those of its changes that the database keeps. The page shows
 // which fields changed and their values, but no value of a Secret.
-func WriteEventsHTML(ctx context.Context, db *store.DB, w io.Writer, q EventQuery) error {
-	return ViewOf(db).WriteEventsHTML(ctx, w, q)
-}
-
-// WriteEventsHTML is the function [WriteEventsHTML].
 func (v View) WriteEventsHTML(ctx context.Context, w io.Writer, q EventQuery) error {
 	if w == nil {
 		return errors.New("the page needs a writer, not nil")

@@ -96,7 +96,7 @@ func (n *night) delete(resource, name string) {
 
 func (n *night) reasons(q dynamic.EventQuery) string {
 	n.t.Helper()
-	events, err := dynamic.Events(n.t.Context(), n.db, q)
+	events, err := dynamic.ViewOf(n.db).Events(n.t.Context(), q)
 	require.NoError(n.t, err)
 	var reasons []string
 	for _, e := range events {
@@ -108,7 +108,7 @@ func (n *night) reasons(q dynamic.EventQuery) string {
 func (n *night) page(q dynamic.EventQuery) (html string, data page.Page) {
 	n.t.Helper()
 	var out strings.Builder
-	require.NoError(n.t, dynamic.WriteEventsHTML(n.t.Context(), n.db, &out, q))
+	require.NoError(n.t, dynamic.ViewOf(n.db).WriteEventsHTML(n.t.Context(), &out, q))
 	embedded := regexp.MustCompile(`(?s)<script id="data" type="application/json">(.*?)</script`).FindStringSubmatch(out.String())
 	require.NoError(n.t, json.Unmarshal([]byte(embedded[1]), &data))
 	return out.String(), data
@@ -236,7 +236,7 @@ func TestForResolvesKindsAsKubectlDoes(t *testing.T) {
 	} {
 		assert.Equal(t, want, n.reasons(dynamic.EventQuery{For: kind + "/g"}), kind)
 	}
-	_, err := dynamic.Events(t.Context(), n.db, dynamic.EventQuery{For: "wd/g"})
+	_, err := dynamic.ViewOf(n.db).Events(t.Context(), dynamic.EventQuery{For: "wd/g"})
 	assert.True(t, apierrors.IsNotFound(err), err)
 }
 
@@ -246,22 +246,22 @@ func TestBadEventQueries(t *testing.T) {
 		"like pod/web-0": {For: "web"}, "needs the owner": {Owned: true}, "negative": {Limit: -1},
 		"before Since": {Since: minute(2), Until: minute(1)}, "labelSelector": {LabelSelector: "a in"}, "invalid namespace": {Namespace: "a/b"},
 	} {
-		_, err := dynamic.Events(t.Context(), db, q)
+		_, err := dynamic.ViewOf(db).Events(t.Context(), q)
 		assert.ErrorContains(t, err, want)
 		var out strings.Builder
-		assert.True(t, apierrors.IsBadRequest(dynamic.WriteEventsHTML(t.Context(), db, &out, q)), want)
+		assert.True(t, apierrors.IsBadRequest(dynamic.ViewOf(db).WriteEventsHTML(t.Context(), &out, q)), want)
 		assert.Empty(t, out.String())
 	}
-	assert.ErrorContains(t, dynamic.WriteEventsHTML(t.Context(), db, nil, dynamic.EventQuery{}), "needs a writer")
+	assert.ErrorContains(t, dynamic.ViewOf(db).WriteEventsHTML(t.Context(), nil, dynamic.EventQuery{}), "needs a writer")
 }
 
 func TestEventsOfTheOtherAPIAndOfNone(t *testing.T) {
 	db := open(t)
-	assert.Empty(t, must(dynamic.Events(t.Context(), db, dynamic.EventQuery{For: "pod/web", Owned: true})))
+	assert.Empty(t, must(dynamic.ViewOf(db).Events(t.Context(), dynamic.EventQuery{For: "pod/web", Owned: true})))
 
 	collection(t, db, store.Resource[*eventsv1.Event]{APIVersion: "events.k8s.io/v1", Name: "events"},
 		&eventsv1.Event{ObjectMeta: named("prod", "a"), Regarding: ref(firstPod), Note: "pulled"})
-	events := must(dynamic.Events(t.Context(), db, dynamic.EventQuery{For: "pod/web-1-a"}))
+	events := must(dynamic.ViewOf(db).Events(t.Context(), dynamic.EventQuery{For: "pod/web-1-a"}))
 	require.Len(t, events, 1)
 	assert.Equal(t, "pulled", events[0].Message)
 }
@@ -275,7 +275,7 @@ func TestSummarize(t *testing.T) {
 	n.report(secondPod, "BackOff", "of another Pod")
 	n.report(firstPod, "Pulled", "")
 
-	summaries := dynamic.Summarize(append(must(dynamic.Events(t.Context(), n.db, dynamic.EventQuery{})), nil))
+	summaries := dynamic.Summarize(append(must(dynamic.ViewOf(n.db).Events(t.Context(), dynamic.EventQuery{})), nil))
 	require.Len(t, summaries, 3)
 	assert.Equal(t, dynamic.EventSummary{
 		Namespace: "prod", Subject: ref(firstPod), Type: "Normal", Reason: "BackOff",

@@ -64,7 +64,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func ExampleEvents() {
+func ExampleView_Events() {
 	const lastNight = `
 {apiVersion: v1, kind: Event, metadata: {name: a}, lastTimestamp: "2026-03-02T02:00:00Z", type: Normal,
  involvedObject: {kind: ReplicaSet, namespace: default, name: web-1}, reason: SuccessfulCreate, message: "Created pod: web-1-x"}
@@ -77,7 +77,7 @@ func ExampleEvents() {
 	defer db.Close()
 	must(dynamic.Import(ctx, db, dynamic.Read("events.yaml", []byte(lastNight)), dynamic.ImportOptions{}))
 
-	events := must(dynamic.Events(ctx, db, dynamic.EventQuery{Namespace: "default", For: "rs/web-1", Owned: true}))
+	events := must(dynamic.ViewOf(db).Events(ctx, dynamic.EventQuery{Namespace: "default", For: "rs/web-1", Owned: true}))
 	for _, s := range dynamic.Summarize(events) {
 		fmt.Println(s.Count, s.Reason, s.Subject.Kind, s.Subject.Name)
 	}

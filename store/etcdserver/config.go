@@ -11,8 +11,8 @@ import (
 
 // Config sets up [Serve]. The zero Config is ready to use on a unix socket or a loopback address.
 type Config struct {
-	// TLS, if set, secures each connection. On any other address than those, it must
-	// be set, with ClientCAs and with a ClientAuth of [tls.RequireAndVerifyClientCert].
+	// TLS, if set, secures each connection. Unless the listener is on a unix socket or a loopback
+	// address, it must be set, with ClientCAs and with a ClientAuth of [tls.RequireAndVerifyClientCert].
 	TLS *tls.Config
 
 	// MaxRequestBytes bounds a write. The default is etcd's, 1.5 MiB. The DB's object limit holds too.

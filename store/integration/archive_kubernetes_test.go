@@ -162,7 +162,7 @@ func (c *archivedCluster) knowsOwners(t *testing.T) {
 			pods := must(c.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: label})).Items
 			require.Len(collect, pods, 1)
 			var got []types.UID
-			for _, e := range must(dynamic.Events(t.Context(), c.db, dynamic.EventQuery{For: owner, Owned: true, Types: []string{"Warning"}})) {
+			for _, e := range must(dynamic.ViewOf(c.db).Events(t.Context(), dynamic.EventQuery{For: owner, Owned: true, Types: []string{"Warning"}})) {
 				if e.InvolvedObject.Kind == "Pod" {
 					got = append(got, e.InvolvedObject.UID)
 				}
