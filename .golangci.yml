@@ -74,6 +74,7 @@ linters:
             - $gostd
             - k8s.io/apimachinery
             - github.com/google/btree
+            - golang.org/x/sys
             - github.com/logbook/logbook/store/internal/base/
         log:
           list-mode: strict

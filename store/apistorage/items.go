@@ -11,19 +11,48 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/logbook/logbook/store/internal/base/parallel"
+	"github.com/logbook/logbook/store/internal/base/prefault"
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
-func (s *resourceStorage) setItems(list runtime.Object, page objects.Page) error {
+// listItems is the field Items of a list.
+type listItems struct {
+	field reflect.Value
+	ahead chan reflect.Value // nil unless allocateAhead has begun
+}
+
+func itemsOf(list runtime.Object) (*listItems, error) {
 	pointer, err := meta.GetItemsPtr(list)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	field, err := conversion.EnforcePtr(pointer)
-	if err != nil {
-		return err
+	return &listItems{field: field}, err
+}
+
+// allocateAhead makes a long slice on another core while its items are being found.
+// Getting and clearing so much memory takes as long as that.
+func (l *listItems) allocateAhead(items int) {
+	const minBytes = 1 << 20
+	sliceType := l.field.Type()
+	if l.ahead != nil || items*int(sliceType.Elem().Size()) < minBytes {
+		return
 	}
-	slots := reflect.MakeSlice(field.Type(), len(page.Items), len(page.Items))
+	l.ahead = make(chan reflect.Value, 1)
+	go func() { l.ahead <- prefault.MakeSlice(sliceType, items) }()
+}
+
+func (l *listItems) allocate(items int) reflect.Value {
+	if l.ahead != nil {
+		if slots := <-l.ahead; slots.Len() == items { // unless the list has failed, or begun again
+			return slots
+		}
+	}
+	return reflect.MakeSlice(l.field.Type(), items, items)
+}
+
+func (s *resourceStorage) setItems(items *listItems, page objects.Page) error {
+	slots := items.allocate(len(page.Items))
 	setter := s.newItemSetter(slots.Type().Elem())
 
 	var failure atomic.Pointer[error]
@@ -45,7 +74,7 @@ func (s *resourceStorage) setItems(list runtime.Object, page objects.Page) error
 	if err := failure.Load(); err != nil {
 		return *err
 	}
-	field.Set(slots)
+	items.field.Set(slots)
 	return nil
 }
 

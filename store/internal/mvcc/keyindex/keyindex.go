@@ -6,9 +6,7 @@
 package keyindex
 
 import (
-	"iter"
 	"sort"
-	"strings"
 
 	"github.com/logbook/logbook/store/internal/base/ordered"
 	"github.com/logbook/logbook/store/internal/base/record"
@@ -107,30 +105,6 @@ func New() *Index {
 // Chain returns the chain of key, or nil.
 func (x *Index) Chain(key string) *Chain {
 	return x.chains[key]
-}
-
-// AnyRevision is for a reader who wants the chains of deleted keys too.
-const AnyRevision = 0
-
-// Chains yields, in key order, the chains from start on whose keys have the prefix.
-func (x *Index) Chains(prefix, start string) iter.Seq[*Chain] {
-	return x.ChainsAt(AnyRevision, prefix, start)
-}
-
-// ChainsAt is Chains for a reader at rev. It may leave out chains that are absent there.
-func (x *Index) ChainsAt(rev int64, prefix, start string) iter.Seq[*Chain] {
-	from := treeItem{key: max(prefix, start)}
-	items := x.sorted.From(from)
-	if rev < x.graveyard.through {
-		items = x.graveyard.mergeWith(items, from)
-	}
-	return func(yield func(*Chain) bool) {
-		for item := range items {
-			if !strings.HasPrefix(item.key, prefix) || !yield(item.chain) {
-				return
-			}
-		}
-	}
 }
 
 // Totals returns the current sizes.

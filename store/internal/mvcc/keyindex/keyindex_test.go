@@ -2,6 +2,7 @@ package keyindex_test
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -125,6 +126,21 @@ func TestChainsAreThoseOfThePrefixFromTheStart(t *testing.T) {
 	assert.Equal(t, []string{"/a/1", "/a/2"}, keysOf(index, "/a/", ""))
 	assert.Equal(t, []string{"/a/2"}, keysOf(index, "/a/", "/a/1\x00"))
 	assert.Empty(t, keysOf(index, "/a/", "/b/"))
+}
+
+func TestAWalkEndsWithItsPrefixWhereverThatFallsInARun(t *testing.T) {
+	for _, following := range []int{0, 1, 100} {
+		x := toggler{index: keyindex.New()}
+		for i := range following {
+			x.toggle(fmt.Sprint("/b/", i))
+		}
+		var want []string
+		for i := range 100 {
+			require.Equal(t, want, keysOf(x.index, "/a/", ""), "with %d keys after them", following)
+			want = append(want, fmt.Sprintf("/a/%03d", i))
+			x.toggle(want[i])
+		}
+	}
 }
 
 func TestFloorForGoesByAgeAndThenBySize(t *testing.T) {
