@@ -23,7 +23,7 @@ RELEASES := 7bd7dd9
 MODULES := . store/kubetest bench/peers examples/controllertest store/integration
 in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo test test-short test-kubernetes test-install test-install-kubetest test-controller-runtime test-kubetest-137 test-kube138 soak bench bench-pods bench-many bench-apiserver bench-serve bench-kubetest bench-kine bench-go lint check-api check-alerts
+.PHONY: demo test test-short test-kubernetes test-install test-install-kubetest test-controller-runtime test-kubetest-137 test-kube138 soak bench bench-pods bench-many bench-million bench-apiserver bench-serve bench-kubetest bench-kine bench-go lint check-api check-alerts
 
 # make demo EVENTS=events.json runs it on a file from "kubectl get events -A -o json".
 demo:
@@ -88,6 +88,9 @@ bench-pods:
 
 bench-many:
 	$(MAKE) bench BENCHFLAGS="-objects 400000 -workloads reads -backends logbook,logbook-shared,cacher $(BENCHFLAGS)"
+
+bench-million:
+	$(MAKE) bench BENCHFLAGS="-objects 1000000 -workloads reads -backends logbook-shared,logbook-roomy,cacher $(BENCHFLAGS)"
 
 # A whole apiserver with a CRD, on Logbook and on etcd with the cacher.
 bench-apiserver:

@@ -3,11 +3,16 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
 
+	"k8s.io/apiserver/pkg/storage"
+
 	"github.com/logbook/logbook/bench"
+	"github.com/logbook/logbook/store"
 	"github.com/logbook/logbook/store/apistorage"
 )
 
@@ -17,12 +22,31 @@ func main() {
 
 func sharingBackend() bench.Backend {
 	shared := bench.Logbook(apistorage.WithSharedListItems())
-	shared.Name, shared.Workloads = "logbook-shared", []string{"changing", "informers", "reads", "first-reads"}
+	shared.Name, shared.Workloads = "logbook-shared", []string{"changing", "informers", "reads", "first-reads", "mixed"}
 	return shared
 }
 
+// roomyBackend shows what becomes of reads when all the objects stay decoded, as they do in the cacher.
+var roomyBackend = bench.Backend{
+	Name: "logbook-roomy", Durability: "its journal is synced", Workloads: []string{"reads"},
+	Open: func(_ context.Context, dir string, r bench.Resource) (storage.Interface, func() error, error) {
+		db, err := store.Open(dir, store.WithRetention(r.History), store.WithDecodedLimit(4<<30))
+		if err != nil {
+			return nil, nil, err
+		}
+		s, _, err := r.Decorate(apistorage.Decorator(db, apistorage.WithSharedListItems()))
+		if err != nil {
+			return nil, nil, errors.Join(err, db.Close())
+		}
+		return s, db.Close, nil
+	},
+}
+
 func backends() []bench.Backend {
-	all := []bench.Backend{bench.Logbook(), sharingBackend(), servedBackend, replicasBackend("logbook-etcd", 1), replicasBackend("logbook-etcd-3", 3), etcdBackend, cacherBackend}
+	all := []bench.Backend{
+		bench.Logbook(), sharingBackend(), roomyBackend, servedBackend,
+		replicasBackend("logbook-etcd", 1), replicasBackend("logbook-etcd-3", 3), etcdBackend, cacherBackend,
+	}
 	if program := os.Getenv("KINE"); program != "" {
 		all = append(all, kineBackend(program))
 	}
@@ -61,6 +85,7 @@ var goals = []bench.Goal{
 	{Kind: "pods", Backend: "logbook-shared", Row: "Heap/after=reads", Ratio: 1 / 1.25, Against: "cacher"},
 	{Kind: "pods", Backend: "logbook-shared", Row: "Heap/after=informers", Ratio: 1 / 1.25, Against: "cacher"},
 
+	{Backend: "logbook-shared", Row: "Mixed/write-slowest", AtMost: float64(50 * time.Millisecond)},
 	{Backend: "logbook", Row: "Churn/disk", AtMost: 3},
 	{Backend: "logbook", Row: "Churn/write-slowest", AtMost: float64(50 * time.Millisecond)},
 	{Backend: "logbook", Row: "Mixed/write-slowest", AtMost: float64(50 * time.Millisecond)},
