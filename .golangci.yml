@@ -74,7 +74,6 @@ linters:
             - $gostd
             - k8s.io/apimachinery
             - github.com/google/btree
-            - golang.org/x/sys
             - github.com/logbook/logbook/store/internal/base/
         log:
           list-mode: strict

@@ -11,48 +11,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/logbook/logbook/store/internal/base/parallel"
-	"github.com/logbook/logbook/store/internal/base/prefault"
 	"github.com/logbook/logbook/store/internal/objects"
 )
 
-// listItems is the field Items of a list.
-type listItems struct {
-	field reflect.Value
-	ahead chan reflect.Value // nil unless allocateAhead has begun
-}
-
-func itemsOf(list runtime.Object) (*listItems, error) {
+func (s *resourceStorage) setItems(list runtime.Object, page objects.Page) error {
 	pointer, err := meta.GetItemsPtr(list)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	field, err := conversion.EnforcePtr(pointer)
-	return &listItems{field: field}, err
-}
-
-// allocateAhead makes a long slice on another core while its items are being found.
-// Getting and clearing so much memory takes as long as that.
-func (l *listItems) allocateAhead(items int) {
-	const minBytes = 1 << 20
-	sliceType := l.field.Type()
-	if l.ahead != nil || items*int(sliceType.Elem().Size()) < minBytes {
-		return
+	if err != nil {
+		return err
 	}
-	l.ahead = make(chan reflect.Value, 1)
-	go func() { l.ahead <- prefault.MakeSlice(sliceType, items) }()
-}
-
-func (l *listItems) allocate(items int) reflect.Value {
-	if l.ahead != nil {
-		if slots := <-l.ahead; slots.Len() == items { // unless the list has failed, or begun again
-			return slots
-		}
-	}
-	return reflect.MakeSlice(l.field.Type(), items, items)
-}
-
-func (s *resourceStorage) setItems(items *listItems, page objects.Page) error {
-	slots := items.allocate(len(page.Items))
+	slots := reflect.MakeSlice(field.Type(), len(page.Items), len(page.Items))
 	setter := s.newItemSetter(slots.Type().Elem())
 
 	var failure atomic.Pointer[error]
@@ -74,7 +45,7 @@ func (s *resourceStorage) setItems(items *listItems, page objects.Page) error {
 	if err := failure.Load(); err != nil {
 		return *err
 	}
-	items.field.Set(slots)
+	field.Set(slots)
 	return nil
 }
 

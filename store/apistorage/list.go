@@ -23,14 +23,9 @@ func (s *resourceStorage) GetList(ctx context.Context, key string, opts storage.
 	if s.reportsCorruption {
 		query.Skip = corrupt.add
 	}
-	items, err := itemsOf(list)
-	if err != nil {
-		return err
-	}
-	query.Announce = items.allocateAhead
 
 	page, listErr := s.handle.List(ctx, query)
-	if err := s.setItems(items, page); err != nil {
+	if err := s.setItems(list, page); err != nil {
 		return err
 	}
 	switch {

@@ -1,11 +1,7 @@
 package apistorage_test
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/apis/example"
@@ -124,34 +119,6 @@ func TestALongSharedListHasEveryItemInOrder(t *testing.T) {
 		names[i] = create(t, s, podNamed(fmt.Sprintf("p%05d", i))).Name
 	}
 	assert.Equal(t, names, namesIn(list(t, s, from(""))))
-}
-
-// refusingCodec cannot decode the objects whose bytes have a certain text.
-type refusingCodec struct {
-	runtime.Codec
-	text string
-}
-
-func (c refusingCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if bytes.Contains(data, []byte(c.text)) {
-		return nil, nil, errors.New("refused")
-	}
-	return c.Codec.Decode(data, defaults, into)
-}
-
-// The slice of a long list is made before its items are read.
-func TestALongListThatFailsHasNoEmptyItems(t *testing.T) {
-	db := openDB(t, "")
-	writer, _ := newStorage(t, db, podCodec, nil)
-	names := make([]string, 1+2<<20/reflect.TypeFor[example.Pod]().Size())
-	for i := range names {
-		names[i] = create(t, writer, podNamed(fmt.Sprintf("p%05d", i))).Name
-	}
-	reader, _ := newStorage(t, db, refusingCodec{podCodec, names[1000]}, nil)
-
-	var out example.PodList
-	require.ErrorContains(t, reader.GetList(t.Context(), "/pods", from(""), &out), "refused")
-	assert.Equal(t, slices.Delete(names, 1000, 1001), namesIn(&out))
 }
 
 func TestSharedUnstructuredItemsCanBeGivenAKind(t *testing.T) {

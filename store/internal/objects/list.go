@@ -22,8 +22,6 @@ type Query struct {
 	Limit int64  // no limit unless positive
 	// Skip, if set, is given the error of each unreadable object in a List, and says whether to go on.
 	Skip func(error) bool
-	// Announce, if set, is told how many items a List will have, where that is known before they are read.
-	Announce func(items int)
 }
 
 // Page is the answer to a query.
@@ -73,11 +71,7 @@ func (h *Handle) list(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	expected := q.expectedItems(snapshot)
-	if q.Announce != nil && expected > 0 && q.Start <= q.Scope.Key {
-		q.Announce(int(expected))
-	}
-	b := pageBuilder{handle: h, query: q, page: Page{Rev: snapshot.Rev, Items: make([]Item, 0, expected)}}
+	b := pageBuilder{handle: h, query: q, page: Page{Rev: snapshot.Rev, Items: make([]Item, 0, q.expectedItems(snapshot))}}
 	err = b.addAll(ctx, h.candidates(ctx, q, snapshot.Rev))
 	page := b.page
 	if err != nil {

@@ -17,8 +17,9 @@ func (x *Index) Chains(prefix, start string) iter.Seq[*Chain] {
 
 // ChainsAt is Chains for a reader at rev. It may leave out chains that are absent there.
 //
-// Keys, chains and records lie all over the heap, so a walk is mostly waits for memory. It takes
-// the tree's items in runs: then only one key of a run is read, and the other waits overlap.
+// Keys, chains and records lie all over the heap, so a walk is mostly waits for memory. It reads
+// ahead in runs: then only the last key of a run is checked for the prefix, and the other waits
+// overlap. The index must not change meanwhile.
 func (x *Index) ChainsAt(rev int64, prefix, start string) iter.Seq[*Chain] {
 	const runLength = 32
 	from := treeItem{key: max(prefix, start)}
@@ -58,7 +59,7 @@ func yieldRun(run []treeItem, prefix string, yield func(*Chain) bool) bool {
 	return !isLast
 }
 
-// prefetch brings the live records into the processor's cache, by reading from both ends of each.
+// prefetch brings the live records into the processor's cache, by reading what a walk will.
 func prefetch(run []treeItem) {
 	var sum int64
 	for _, item := range run {
