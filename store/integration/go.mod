@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/prometheus/client_golang v1.24.0
 	github.com/prometheus/procfs v0.21.1
-	github.com/logbook/logbook v0.0.0-20261225171003-7bd7dd9d8f93
+	github.com/logbook/logbook v0.0.0-20261231090140-8d2f14fac139
 	github.com/stretchr/testify v1.12.1
 	go.etcd.io/etcd/api/v3 v3.7.4
 	go.etcd.io/etcd/client/pkg/v3 v3.7.4

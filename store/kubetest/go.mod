@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/emicklei/go-restful/v3 v3.13.0
-	github.com/logbook/logbook v0.0.0-20261225171003-7bd7dd9d8f93
+	github.com/logbook/logbook v0.0.0-20261231090140-8d2f14fac139
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 	gopkg.in/go-jose/go-jose.v2 v2.6.3
